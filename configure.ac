@@ -1,0 +1,43 @@
+AC_PREREQ([2.69])
+AC_INIT([gpucd], [0.1.0])
+AC_CONFIG_SRCDIR([src/core/backend.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+PKG_CHECK_MODULES([LIBRARIES], [libcjson libarchive zlib libxxhash])
+PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
+AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
+
+AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [build the CPU backend alone])], [], [with_cuda=check])
+AC_ARG_VAR([NVCC], [the CUDA compiler])
+AC_ARG_VAR([NVCCFLAGS], [flags for the CUDA compiler])
+AC_ARG_VAR([CUDA_ARCHS], [GPU architectures to build for, ascending; the last also as PTX])
+AS_IF([test "$with_cuda" = no], [NVCC=],
+      [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])])
+AS_IF([test -z "$NVCC" && test "$with_cuda" = yes], [AC_MSG_ERROR([nvcc was not found; set NVCC])])
+AS_IF([test -n "$NVCC"], [
+    : "${NVCCFLAGS=-O3}"
+    : "${CUDA_ARCHS=$("$NVCC" --list-gpu-arch | sed -n -E 's/^compute_(75|80|90|100|110|120)$/\1/p' | sort -n | xargs)}"
+    for arch in $CUDA_ARCHS; do
+        CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$arch,code=sm_$arch"
+    done
+    CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$arch,code=compute_$arch"
+    CUDA_LIBS="-L$(dirname "$(readlink -f "$NVCC")")/../lib64 -lcudart_static -lstdc++ -ldl -lrt"
+])
+AC_SUBST([CUDA_GENCODE])
+AC_SUBST([CUDA_LIBS])
+AM_CONDITIONAL([HAVE_CUDA], [test -n "$NVCC"])
+
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out the module for mpirun])], [], [with_mpi=check])
+have_mpi=no
+AS_IF([test "$with_mpi" != no], [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])])
+AS_IF([test "$have_mpi" = no && test "$with_mpi" = yes], [AC_MSG_ERROR([Open MPI was not found])])
+AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+AC_MSG_NOTICE([CUDA: ${NVCC:-no}; MPI: $have_mpi; tests: $have_criterion])

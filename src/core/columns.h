@@ -1,0 +1,83 @@
+/* One shard's data in device memory: the rows as they arrive, and the columns that they become. */
+#ifndef CD_CORE_COLUMNS_H
+#define CD_CORE_COLUMNS_H
+
+#include "core/shared.h"
+
+typedef struct {
+    uint32_t first_row, rows, entries;
+    bool wide_keys;  /* uint64_t, else uint32_t */
+    uint32_t *start; /* [rows + 1] */
+    void *keys;
+    float *values; /* NULL if all are 1 */
+} cd_batch;
+
+CD_SHARED uint64_t cd_batch_key(const cd_batch *batch, uint32_t entry)
+{
+    return batch->wide_keys ? ((const uint64_t *)batch->keys)[entry] : ((const uint32_t *)batch->keys)[entry];
+}
+
+/* Transposing overwrites each key, in place, with its column's number. */
+CD_SHARED void cd_batch_set_key(const cd_batch *batch, uint32_t entry, uint32_t column)
+{
+    if (batch->wide_keys)
+        ((uint64_t *)batch->keys)[entry] = column;
+    else
+        ((uint32_t *)batch->keys)[entry] = column;
+}
+
+/* A short column is one thread's work. A longer one is cut into pieces, which spread over the device. */
+enum { CD_SHORT_COLUMN = 16, CD_PIECE_ENTRIES = 512 };
+
+/* Keys ascend, and rows ascend strictly within a column. */
+typedef struct {
+    int64_t rows, count, entries, pieces;
+    uint64_t *keys;
+    int64_t *start; /* [count + 1] */
+    uint32_t *row;
+    float *value;           /* NULL if all are 1 */
+    int64_t *first_piece;   /* [count + 1] */
+    uint32_t *piece_column; /* [pieces] */
+    bool streamed;          /* `row` and `value` did not fit, and lie in pinned host memory */
+} cd_columns;
+
+typedef struct {
+    int64_t first, end;
+} cd_range;
+
+CD_SHARED cd_range cd_column_entries(const cd_columns *x, int64_t column)
+{
+    const cd_range entries = {x->start[column], x->start[column + 1]};
+    return entries;
+}
+
+CD_SHARED cd_range cd_piece_entries(const cd_columns *x, int64_t column, int64_t piece)
+{
+    cd_range entries = cd_column_entries(x, column);
+    entries.first += (piece - x->first_piece[column]) * CD_PIECE_ENTRIES;
+    entries.end = CD_MIN(entries.end, entries.first + CD_PIECE_ENTRIES);
+    return entries;
+}
+
+CD_SHARED double cd_entry_value(const cd_columns *x, int64_t entry)
+{
+    return x->value ? x->value[entry] : 1.0;
+}
+
+/* The numbers items[first] to items[first + count - 1]; with no `items`, first to first + count - 1. */
+typedef struct {
+    const uint32_t *items;
+    int64_t first, count;
+} cd_list;
+
+CD_SHARED int64_t cd_list_item(cd_list list, int64_t i)
+{
+    return list.items ? list.items[list.first + i] : list.first + i;
+}
+
+/* Some columns, and all the pieces of those. */
+typedef struct {
+    cd_list columns, pieces;
+} cd_block;
+
+#endif

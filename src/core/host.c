@@ -1,0 +1,54 @@
+#include "core/host.h"
+
+#include "core/shared.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
+static cd_status out_of_memory(size_t count, size_t size, cd_error *err)
+{
+    return cd_fail(err, "out of memory: %.0f MiB more are needed", (double)count * (double)size / (1 << 20));
+}
+
+/* Faulting in gigabytes 4 KiB at a time costs more than parsing them. */
+static void prefer_huge_pages(char *memory, size_t bytes)
+{
+    const size_t skipped = -(uintptr_t)memory % HUGE_PAGE;
+    if (bytes >= skipped + HUGE_PAGE)
+        (void)madvise(memory + skipped, (bytes - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+}
+
+void *cd_allocate(size_t count, size_t size, cd_error *err)
+{
+    void *memory = calloc(CD_MAX(count, 1), CD_MAX(size, 1));
+    if (memory)
+        prefer_huge_pages(memory, count * size);
+    else
+        out_of_memory(count, size, err);
+    return memory;
+}
+
+cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, cd_error *err)
+{
+    if (needed <= *capacity)
+        return CD_OK;
+    const size_t count = CD_MAX(needed, 2 * *capacity);
+    void *memory;
+    memcpy(&memory, items, sizeof memory);
+    memory = reallocarray(memory, count, size);
+    if (!memory)
+        return out_of_memory(count, size, err);
+    memcpy(items, &memory, sizeof memory);
+    *capacity = count;
+    return CD_OK;
+}
+
+double cd_seconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}

@@ -1,0 +1,17 @@
+/* Host memory and the clock. */
+#ifndef CD_CORE_HOST_H
+#define CD_CORE_HOST_H
+
+#include "core/error.h"
+
+/* Zeroed memory for `count` items (0 is fine), to be given to free(). NULL on failure. */
+void *cd_allocate(size_t count, size_t size, cd_error *err);
+
+/* Makes the array whose pointer is at `items` hold at least `needed` items, growing it geometrically.
+ * New items are not zeroed. On failure the array stays as it was. */
+cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, cd_error *err);
+
+/* Seconds on a clock that never goes back. */
+double cd_seconds(void);
+
+#endif

@@ -1,0 +1,192 @@
+/* Each loss's formulas, for one row with margin m and target y.
+ *
+ * A binary loss's target is -1 or +1; softmax's is the number of the class (core/softmax.h). */
+#ifndef CD_CORE_LOSS_H
+#define CD_CORE_LOSS_H
+
+#include "core/shared.h"
+
+typedef enum {
+    CD_SQUARED,
+    CD_LOGISTIC,
+    CD_SOFTMAX,
+    CD_SQUARED_HINGE,
+    CD_POISSON,
+    CD_GAMMA,
+    CD_TWEEDIE,
+    CD_HUBER,
+    CD_LOSS_COUNT
+} cd_loss_kind;
+
+typedef struct {
+    cd_loss_kind kind;
+    double parameter; /* Tweedie's power, strictly between 1 and 2, or Huber's delta */
+} cd_loss;
+
+typedef enum {
+    CD_ANY_LABEL,
+    CD_LABEL_NOT_NEGATIVE,
+    CD_LABEL_POSITIVE,
+    CD_TWO_CLASSES,
+    CD_CLASSES
+} cd_label_rule;
+
+typedef struct {
+    const char *name;
+    cd_label_rule labels;
+    bool log_link;      /* the response is exp(m) */
+    bool probabilistic; /* the response is a class's probability, and the loss never reaches 0 */
+} cd_loss_traits;
+
+extern const cd_loss_traits cd_losses[CD_LOSS_COUNT];
+
+/* Returns false if there is no such loss. */
+bool cd_loss_find(const char *name, cd_loss_kind *kind);
+
+typedef struct {
+    double slope, curvature;
+    double safe_curvature; /* for a step that must stay finite where the loss is flat or straight */
+} cd_derivatives;
+
+CD_SHARED double cd_sigmoid(double m)
+{
+    const double small = exp(-fabs(m));
+    return (m >= 0 ? 1 : small) / (1 + small);
+}
+
+CD_SHARED double cd_x_log_x(double x)
+{
+    return x > 0 ? x * log(x) : x == 0 ? 0 : INFINITY;
+}
+
+CD_SHARED double cd_loss_value(cd_loss loss, double m, double y)
+{
+    const double p = loss.parameter, miss = fabs(m - y), slack = fmax(1 - y * m, 0.0);
+    switch (loss.kind) {
+    case CD_LOGISTIC:
+        return log1p(exp(-fabs(m))) + fmax(-y * m, 0.0);
+    case CD_SQUARED_HINGE:
+        return slack * slack;
+    case CD_POISSON:
+        return exp(m) - y * m;
+    case CD_GAMMA:
+        return y * exp(-m) + m;
+    case CD_TWEEDIE:
+        return (y > 0 ? y * exp((1 - p) * m) / (p - 1) : 0) + exp((2 - p) * m) / (2 - p);
+    case CD_HUBER:
+        return miss <= p ? miss * miss / 2 : p * (miss - p / 2);
+    default:
+        return miss * miss / 2;
+    }
+}
+
+CD_SHARED cd_derivatives cd_loss_derivatives(cd_loss loss, double m, double y)
+{
+    const double p = loss.parameter;
+    cd_derivatives d = {m - y, 1, 0};
+    switch (loss.kind) {
+    case CD_LOGISTIC: {
+        const double small = exp(-fabs(m)), share = 1 / (1 + small);
+        d.slope = -y * (y * m <= 0 ? 1 : small) * share;
+        d.curvature = small * share * share;
+        d.safe_curvature = 1e-3 * fabs(d.slope);
+        break;
+    }
+    case CD_SQUARED_HINGE:
+        d.slope = -2 * y * fmax(1 - y * m, 0.0);
+        d.curvature = y * m < 1 ? 2 : 0;
+        d.safe_curvature = 1e-6;
+        break;
+    case CD_POISSON:
+        d.curvature = exp(m);
+        d.slope = d.curvature - y;
+        d.safe_curvature = 1e-2 * y;
+        break;
+    case CD_GAMMA:
+        d.curvature = y * exp(-m);
+        d.slope = 1 - d.curvature;
+        d.safe_curvature = 1e-2;
+        break;
+    case CD_TWEEDIE: {
+        const double falling = y > 0 ? y * exp((1 - p) * m) : 0, rising = exp((2 - p) * m);
+        d.slope = rising - falling;
+        d.curvature = (2 - p) * rising + (p - 1) * falling;
+        break;
+    }
+    case CD_HUBER:
+        if (fabs(m - y) > p) {
+            d.slope = copysign(p, m - y);
+            d.curvature = 0;
+            d.safe_curvature = p / fabs(m - y);
+        }
+        break;
+    default:
+        break;
+    }
+    d.safe_curvature = fmax(d.safe_curvature, d.curvature);
+    return d;
+}
+
+/* The margin at which Tweedie's slope, which rises with m, is `slope`. It has no closed form. */
+CD_SHARED double cd_tweedie_margin(cd_loss loss, double slope, double y)
+{
+    double low = -700, high = 700;
+    for (int halving = 0; halving < 48; halving++) {
+        const double middle = (low + high) / 2;
+        if (cd_loss_derivatives(loss, middle, y).slope < slope)
+            low = middle;
+        else
+            high = middle;
+    }
+    return (low + high) / 2;
+}
+
+/* The largest slope * m - loss(m), for the duality gap. Infinite at a slope that the loss never has. */
+CD_SHARED double cd_loss_conjugate(cd_loss loss, double slope, double y)
+{
+    switch (loss.kind) {
+    case CD_LOGISTIC:
+        return cd_x_log_x(-y * slope) + cd_x_log_x(1 + y * slope);
+    case CD_SQUARED_HINGE:
+        return y * slope <= 0 ? y * slope + slope * slope / 4 : INFINITY;
+    case CD_POISSON:
+        return cd_x_log_x(y + slope) - (y + slope);
+    case CD_GAMMA:
+        return cd_x_log_x(1 - slope) - (1 - slope) * (1 + log(y));
+    case CD_TWEEDIE: {
+        if (y == 0 && slope <= 0)
+            return slope == 0 ? 0 : INFINITY;
+        const double m = cd_tweedie_margin(loss, slope, y);
+        return slope * m - cd_loss_value(loss, m, y);
+    }
+    case CD_HUBER:
+        return fabs(slope) <= loss.parameter ? slope * y + slope * slope / 2 : INFINITY;
+    default:
+        return slope * y + slope * slope / 2;
+    }
+}
+
+/* The position of the last class that is at most `label`, among ascending classes; 0 if there is none. */
+CD_SHARED int cd_class_of(const double *classes, int count, double label)
+{
+    int low = 0;
+    for (int high = count; high - low > 1;) {
+        const int middle = (low + high) / 2;
+        if (classes[middle] <= label)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* The y of the formulas above. `class_count` is 0 for regression. */
+CD_SHARED double cd_loss_target(cd_loss loss, const double *classes, int class_count, double label)
+{
+    if (class_count == 0)
+        return label;
+    const int position = cd_class_of(classes, class_count, label);
+    return loss.kind == CD_SOFTMAX ? position : 2 * position - 1;
+}
+
+#endif

@@ -1,0 +1,49 @@
+/* One weight's penalty: alpha |w| + lambda / 2 w^2, for low <= w <= high. */
+#ifndef CD_CORE_PENALTY_H
+#define CD_CORE_PENALTY_H
+
+#include "core/shared.h"
+
+typedef struct {
+    double alpha, lambda, low, high;
+} cd_penalty;
+
+CD_SHARED double cd_soft_threshold(double x, double threshold)
+{
+    return x > threshold ? x - threshold : x < -threshold ? x + threshold : 0;
+}
+
+CD_SHARED double cd_penalty_clamp(cd_penalty penalty, double w)
+{
+    return w < penalty.low ? penalty.low : w > penalty.high ? penalty.high : w;
+}
+
+CD_SHARED double cd_penalty_value(cd_penalty penalty, double w)
+{
+    return penalty.alpha * fabs(w) + penalty.lambda / 2 * w * w;
+}
+
+/* The weight that minimises the penalty plus a parabola with this slope and curvature at w. */
+CD_SHARED double cd_penalty_best_weight(cd_penalty penalty, double w, double slope, double curvature)
+{
+    const double bend = curvature + penalty.lambda;
+    const double best = bend > 0 ? cd_soft_threshold(curvature * w - slope, penalty.alpha) / bend : 0;
+    return cd_penalty_clamp(penalty, best);
+}
+
+/* The largest force on a weight of 0 that its bounds do not hold; it stays 0 while alpha is at least this. */
+CD_SHARED double cd_penalty_force_at_zero(cd_penalty penalty, double slope)
+{
+    return (slope < 0 ? penalty.high > 0 : penalty.low < 0) ? fabs(slope) : 0;
+}
+
+/* The largest force * w - penalty(w), for the duality gap. */
+CD_SHARED double cd_penalty_conjugate(cd_penalty penalty, double force)
+{
+    const double excess = cd_soft_threshold(force, penalty.alpha);
+    const double unbounded = penalty.lambda > 0 || excess == 0 ? 0 : copysign(INFINITY, excess);
+    const double w = cd_penalty_clamp(penalty, penalty.lambda > 0 ? excess / penalty.lambda : unbounded);
+    return isinf(w) ? INFINITY : force * w - cd_penalty_value(penalty, w);
+}
+
+#endif

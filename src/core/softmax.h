@@ -1,0 +1,43 @@
+/* Cross-entropy over one row's margins. */
+#ifndef CD_CORE_SOFTMAX_H
+#define CD_CORE_SOFTMAX_H
+
+#include "core/shared.h"
+
+/* The sum of exp(m) so far, as exp(top) * (1 + rest), which neither overflows nor loses a tiny loss. */
+typedef struct {
+    double top, rest;
+} cd_softmax;
+
+CD_SHARED cd_softmax cd_softmax_start(double first_margin)
+{
+    const cd_softmax sum = {first_margin, 0};
+    return sum;
+}
+
+CD_SHARED void cd_softmax_add(cd_softmax *sum, double margin)
+{
+    const double ratio = exp(-fabs(margin - sum->top));
+    sum->rest = margin > sum->top ? (1 + sum->rest) * ratio : sum->rest + ratio;
+    sum->top = fmax(sum->top, margin);
+}
+
+CD_SHARED cd_softmax cd_softmax_of(const double *margins, int classes, int64_t stride)
+{
+    cd_softmax sum = cd_softmax_start(margins[0]);
+    for (int k = 1; k < classes; k++)
+        cd_softmax_add(&sum, margins[k * stride]);
+    return sum;
+}
+
+CD_SHARED double cd_softmax_probability(cd_softmax sum, double margin)
+{
+    return exp(margin - sum.top) / (1 + sum.rest);
+}
+
+CD_SHARED double cd_softmax_loss(cd_softmax sum, double true_margin)
+{
+    return sum.top - true_margin + log1p(sum.rest);
+}
+
+#endif

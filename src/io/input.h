@@ -1,0 +1,66 @@
+/* Reads the DATA arguments of a command, whatever their format, as pieces of rows on many threads. */
+#ifndef CD_IO_INPUT_H
+#define CD_IO_INPUT_H
+
+#include "core/error.h"
+#include "core/rows.h"
+
+typedef enum {
+    CD_FIRST_FIELD_LABEL,       /* LABEL or LABEL:WEIGHT */
+    CD_FIRST_FIELD_PLAIN_LABEL, /* a colon is refused as ambiguous, naming the two flags that settle it */
+    CD_FIRST_FIELD_ENTRY,       /* no labels: every line is a row, even a blank one */
+    CD_FIRST_FIELD_KEY,         /* every line is a list of bare keys, repeats kept, for `pull` */
+} cd_first_field;
+
+typedef struct {
+    cd_first_field first_field;
+    bool needs_labels; /* binary input without labels is an error */
+    bool keep_comments;
+    bool keep_slots;         /* every entry must have a slot, and repeated keys are not merged */
+    const char *labels_path; /* for .npz input, or NULL */
+    bool has_padding_key;    /* for padded batches */
+    uint64_t padding_key;
+    int threads;
+    int rank, ranks; /* read this share of the input; `ranks` 0 or 1 reads it all */
+} cd_input_options;
+
+typedef struct cd_input cd_input;
+
+/* Takes the pieces. `worker` is below options.threads, and one worker's calls never overlap. To blame a row
+ * for a failure, use cd_rows_fail. Of several failures, the one earliest in the input is reported. */
+typedef struct {
+    void *context;
+    /* Runs on all workers at once, in any order. May be NULL. */
+    cd_status (*process)(void *context, int worker, const cd_rows *rows, cd_error *err);
+    /* Runs after `process` on the same worker, one piece at a time in input order. May be NULL.
+     * With it, what a slow pipe has sent so far is handed on without waiting for more. */
+    cd_status (*commit)(void *context, int worker, const cd_rows *rows, cd_error *err);
+} cd_row_sink;
+
+/* Expands directories and checks that every file can be read. No path, or "-", is standard input, which is
+ * not read yet. Borrows `paths`. */
+cd_status cd_input_open(char *const paths[], size_t count, const cd_input_options *options, cd_input **input,
+                        cd_error *err);
+
+/* The bytes of all regular files as stored, for all ranks: a lower bound on the input's size. */
+uint64_t cd_input_size(const cd_input *input);
+/* Whether the pieces' `bytes` will add up to that size, as they do without pipes and compression. */
+bool cd_input_size_is_exact(const cd_input *input);
+
+/* Sets `*columns` if the input is one regular file that is stored by column, else NULL. They stay valid
+ * until the input is closed. Columns with no entry are left out. */
+cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err);
+
+/* Reads everything, once. Pieces without rows are not handed on. Memory does not grow with text's rows. */
+cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err);
+
+/* For a sink: fails with a message that the reader starts with the FILE:LINE of that row of the piece. */
+cd_status cd_rows_fail(const cd_rows *rows, size_t row, cd_error *err, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+
+/* After reading: writes FILE:LINE for a piece's `order` and one of its `lines`. */
+void cd_input_locate(const cd_input *input, uint64_t order, uint32_t line, char *place, size_t size);
+
+void cd_input_close(cd_input *input); /* Accepts NULL. */
+
+#endif

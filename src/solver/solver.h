@@ -1,0 +1,101 @@
+/* Minimises weighted mean loss + alpha |w|_1 + lambda / 2 |w|_2^2 on a loaded dataset.
+ *
+ * Not safe to share between threads. Under MPI, all ranks make the same calls and get the same results.
+ * After a failure, only cd_solver_free may be called. Arrays are on the host, and are copied. */
+#ifndef CD_SOLVER_SOLVER_H
+#define CD_SOLVER_SOLVER_H
+
+#include "core/model.h"
+#include "solver/dataset.h"
+#include "solver/selector.h"
+
+typedef struct cd_solver cd_solver;
+
+/* One number for each of some keys, which ascend. Keys that the data lacks are ignored. */
+typedef struct {
+    size_t count;
+    const uint64_t *keys;
+    const double *values;
+} cd_keyed_values;
+
+typedef struct {
+    cd_loss loss;
+    int class_count;       /* 0 for regression */
+    const double *classes; /* ascending; a row with any other label must have weight 0 */
+    bool fits_bias;
+    const double *offsets; /* [rows], or NULL; not with softmax */
+
+    bool standardize;        /* penalise w times its column's deviation, under the current row weights */
+    cd_keyed_values factors; /* multiply alpha and lambda; 1 for other keys */
+    cd_keyed_values lows, highs;
+    bool positive; /* raises every lower bound to at least 0 */
+} cd_problem;
+
+typedef enum {
+    CD_CONVERGED,
+    CD_OUT_OF_PASSES,
+    CD_OUT_OF_TIME,
+    CD_STALLED,   /* progress ended before the tolerance or the gap was reached */
+    CD_SEPARABLE, /* unpenalised weights separate the classes, so there is no optimum */
+    CD_DIVERGED,  /* --classic alone can; the weights are the last finite ones */
+} cd_ending;
+
+typedef struct {
+    cd_ending ending; /* in the final report only */
+    int passes;
+    double objective;
+    double gap; /* relative; NAN if there is none, or if it was not computed after this pass */
+    size_t nonzeros;
+    double seconds; /* since the fit began */
+} cd_fit_report;
+
+typedef struct {
+    double alpha, lambda;
+    const cd_selector *selector;
+    size_t top_k; /* 0 is all */
+    uint64_t seed;
+    double eta;
+    bool classic; /* needs a single shard */
+
+    double tolerance;
+    bool polish; /* go well past the tolerance if the data is small */
+    double gap;  /* 0 for none; CD_BAD_USAGE if some weight is unpenalised */
+    int max_passes;
+    bool exact_passes;  /* run max_passes, converged or not */
+    double max_seconds; /* INFINITY for no limit */
+
+    /* Called after each pass, or NULL. It may call cd_solver_export. A failure ends the fit. */
+    cd_status (*after_pass)(void *context, const cd_fit_report *report, cd_error *err);
+    void *context;
+} cd_fit_options;
+
+/* Borrows `data`. cd_solver_weigh_rows must come next. NULL on failure. */
+cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err);
+
+/* Sets each row's weight (NULL for all 1), whose sum must be positive, and starts again from w = 0 with
+ * the best bias. The dataset's own weights count only if they are passed here. */
+cd_status cd_solver_weigh_rows(cd_solver *solver, const double *weights, cd_error *err);
+
+/* Takes the weights and bias of a model with as many outputs, matched by key and kept within bounds. */
+cd_status cd_solver_start_from(cd_solver *solver, const cd_model *model, cd_error *err);
+
+/* Fits the unpenalised weights alone, then finds the smallest alpha that keeps all others at 0. */
+cd_status cd_solver_largest_alpha(cd_solver *solver, double *alpha, cd_error *err);
+
+/* Goes on from the current weights. */
+cd_status cd_solver_fit(cd_solver *solver, const cd_fit_options *options, cd_fit_report *report,
+                        cd_error *err);
+
+/* Sets the row weights that cd_solver_validation_loss uses; their sum must be positive. */
+cd_status cd_solver_weigh_validation(cd_solver *solver, const double *weights, cd_error *err);
+
+/* The mean loss of the current weights on those rows, and its standard error over the rows. */
+cd_status cd_solver_validation_loss(cd_solver *solver, double *mean, double *standard_error, cd_error *err);
+
+/* Fills a zeroed model with everything but `options`, on every rank. Keys that only held-out rows have are
+ * left out. The state for online updates costs a sweep of the data, and cannot be had during a fit. */
+cd_status cd_solver_export(cd_solver *solver, bool with_update_state, cd_model *model, cd_error *err);
+
+void cd_solver_free(cd_solver *solver); /* Accepts NULL. */
+
+#endif
