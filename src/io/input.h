@@ -20,6 +20,7 @@ typedef struct {
     const char *labels_path; /* for .npz input, or NULL */
     bool has_padding_key;    /* for padded batches */
     uint64_t padding_key;
+    bool unpad; /* hand padded batches on as ragged rows, their repeated keys merged */
     int threads;
     int rank, ranks; /* read this share of the input; `ranks` 0 or 1 reads it all */
 } cd_input_options;

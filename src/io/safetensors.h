@@ -1,0 +1,46 @@
+/* Safetensors files: a length, a JSON header and little-endian arrays. See docs/formats.md. */
+#ifndef CD_IO_SAFETENSORS_H
+#define CD_IO_SAFETENSORS_H
+
+#include "core/error.h"
+#include "io/tensor.h"
+
+/* A string of the metadata. */
+typedef struct {
+    const char *name, *value;
+} cd_note;
+
+typedef struct {
+    const cd_tensor *tensors; /* an empty one may have NULL `data` */
+    size_t tensor_count;
+    const cd_note *notes;
+    size_t note_count;
+} cd_tensor_list;
+
+/* Writes through io/output.h, the widest types first. The same list always gives the same bytes.
+ * `checksum` adds the note of that name. */
+cd_status cd_safetensors_write(const char *path, const cd_tensor_list *list, bool checksum, cd_error *err);
+
+typedef struct cd_safetensors cd_safetensors;
+
+/* Maps a regular file, and reads a pipe or a compressed file into memory. Borrows `path`. */
+cd_status cd_safetensors_open(const char *path, cd_safetensors **file, cd_error *err);
+
+/* Fails unless the file has a checksum, and it is right. */
+cd_status cd_safetensors_verify(const cd_safetensors *file, cd_error *err);
+
+/* The string of that name, or NULL. */
+const char *cd_safetensors_note(const cd_safetensors *file, const char *name);
+
+/* Sets `*tensor`, which stays valid until the file is closed. Being absent is no failure: `data` is NULL. */
+cd_status cd_safetensors_find(cd_safetensors *file, const char *name, cd_tensor *tensor, cd_error *err);
+
+/* Sets `*data` for a tensor that must be there, with this type and number of elements. */
+cd_status cd_safetensors_require(cd_safetensors *file, const char *name, cd_dtype type, size_t count,
+                                 const void **data, cd_error *err);
+
+const char *cd_safetensors_name(const cd_safetensors *file); /* The file's, for messages. */
+
+void cd_safetensors_close(cd_safetensors *file); /* Accepts NULL. */
+
+#endif

@@ -1,0 +1,55 @@
+/* The small text files that options name. They are read as data is: "-" is standard input, and compression,
+ * a byte-order mark and any kind of line end change nothing. Blank and comment lines are skipped. */
+#ifndef CD_IO_SIDE_FILES_H
+#define CD_IO_SIDE_FILES_H
+
+#include "core/error.h"
+
+#include <stdint.h>
+
+typedef enum {
+    CD_ANY_FINITE,
+    CD_NOT_NEGATIVE, /* and finite */
+    CD_WHOLE,        /* an integer of either sign */
+    CD_MAY_BE_INFINITE,
+} cd_number_rule;
+
+/* One number a row, read as it is needed. Not safe to share between threads. */
+typedef struct cd_number_file cd_number_file;
+
+cd_status cd_number_file_open(const char *path, cd_number_rule rule, cd_number_file **file, cd_error *err);
+
+/* Reads the next `wanted` numbers. `*got` is less only where the file ends. */
+cd_status cd_number_file_read(cd_number_file *file, double *numbers, size_t wanted, size_t *got,
+                              cd_error *err);
+
+void cd_number_file_close(cd_number_file *file); /* Accepts NULL. */
+
+/* The same file all at once. The caller frees `*numbers`, and checks `*count` against the rows. */
+cd_status cd_read_numbers(const char *path, cd_number_rule rule, double **numbers, size_t *count,
+                          cd_error *err);
+
+/* Lines of KEY NUMBER or of KEY LOW HIGH. A zeroed one is empty and may be freed. */
+typedef struct {
+    size_t count;
+    uint64_t *keys;  /* ascending; a key on two lines is an error */
+    double *numbers; /* [count][width] */
+} cd_keyed_numbers;
+
+/* `width` is 1 or 2. Of two numbers, the first may not be the larger, nor +inf, and the second not -inf. */
+cd_status cd_read_keyed_numbers(const char *path, int width, cd_number_rule rule, cd_keyed_numbers *table,
+                                cd_error *err);
+
+void cd_keyed_numbers_free(cd_keyed_numbers *table);
+
+/* Lines of KEY<TAB>NAME. A key on two lines is an error. */
+typedef struct cd_names cd_names;
+
+cd_status cd_read_names(const char *path, cd_names **names, cd_error *err);
+
+/* The rest of the key's line, as it stands (it may hold control characters), or NULL. */
+const char *cd_names_find(const cd_names *names, uint64_t key);
+
+void cd_names_free(cd_names *names); /* Accepts NULL. */
+
+#endif
