@@ -1,0 +1,20 @@
+/* What cJSON does not get right by itself. With a NULL `name`, `parent` is an array. */
+#ifndef CD_CLI_JSON_H
+#define CD_CLI_JSON_H
+
+#include "core/error.h"
+
+#include <cJSON.h>
+#include <stdint.h>
+
+/* Reads back as the same double. NaN and the infinities are null. */
+void cli_json_number(cJSON *parent, const char *name, double value);
+void cli_json_count(cJSON *parent, const char *name, uint64_t value);
+
+/* Bytes that are not UTF-8 become U+FFFD. */
+void cli_json_text(cJSON *parent, const char *name, const char *text);
+
+/* Prints one line on standard output, and deletes the object. */
+cd_status cli_json_print(cJSON *object, cd_error *err);
+
+#endif
