@@ -23,4 +23,8 @@ typedef struct {
 /* Sets `*ranks` to NULL, at no cost, unless a launcher started this process as one of several. */
 cd_status cd_ranks_join(const cd_ranks **ranks, cd_error *err);
 
+/* The module's one export. */
+typedef const cd_ranks *cd_mpi_join_function(void);
+cd_mpi_join_function cd_mpi_join;
+
 #endif

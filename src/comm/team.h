@@ -43,7 +43,11 @@ bool cd_team_expect(cd_team *team, uint64_t input_bytes);
 /* Whether the GPUs are up, so that cd_team_await would succeed without waiting. From any thread. */
 bool cd_team_has_gpus(cd_team *team);
 
-/* Settles the choice of device and waits for it. From any thread, any number of times. */
+/* Whether the run is already sure to have one shard. From any thread. */
+bool cd_team_is_lone_shard(cd_team *team);
+
+/* Settles the choice of device and waits for it. Any number of times, from any thread; under MPI, the first
+ * time from each rank's main thread. */
 cd_status cd_team_await(cd_team *team, cd_error *err);
 
 /* Waits for all shards, and passes on the first failure. */
@@ -54,6 +58,9 @@ bool cd_team_failed(const cd_team *team);
 void cd_team_add(cd_team *team, int64_t *const vectors[], size_t count);
 /* The same for `count` totals. */
 void cd_team_merge(cd_team *team, cd_exact_sums *const totals[], int count);
+
+/* Adds up host numbers over the ranks, if there are any. */
+void cd_team_add_on_host(cd_team *team, int64_t *numbers, size_t count);
 
 /* Whether any rank says so. Ranks must agree on whatever depends on a clock. */
 bool cd_team_any(cd_team *team, bool says_so);

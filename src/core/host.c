@@ -46,6 +46,13 @@ cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, 
     return CD_OK;
 }
 
+void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
+{
+#pragma omp parallel for if (bytes > HUGE_PAGE)
+    for (size_t at = 0; at < bytes; at += HUGE_PAGE)
+        memcpy((char *)to + at, (const char *)from + at, CD_MIN(bytes - at, HUGE_PAGE));
+}
+
 double cd_seconds(void)
 {
     struct timespec now;

@@ -11,6 +11,9 @@ void *cd_allocate(size_t count, size_t size, cd_error *err);
  * New items are not zeroed. On failure the array stays as it was. */
 cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, cd_error *err);
 
+/* memcpy, for arrays so large that one core cannot keep up with memory. */
+void cd_copy_on_all_threads(void *to, const void *from, size_t bytes);
+
 /* Seconds on a clock that never goes back. */
 double cd_seconds(void);
 

@@ -1,0 +1,33 @@
+/* What a team keeps to itself. */
+#ifndef CD_COMM_TEAM_STATE_H
+#define CD_COMM_TEAM_STATE_H
+
+#include "comm/team.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    void *memory;
+    size_t bytes;
+} cd_scratch;
+
+typedef struct {
+    cd_team team; /* first, so that a cd_team pointer leads here */
+    cd_team_options options;
+
+    pthread_mutex_t lock;
+    pthread_t starter;
+    atomic_bool gpus_asked, gpus_up;
+    bool starter_runs, settled;
+    cd_error failure;
+
+    cd_scratch inbox[CD_MAX_SHARDS], parts[CD_MAX_SHARDS], for_ranks;
+} cd_team_state;
+
+static inline cd_team_state *cd_team_state_of(cd_team *team)
+{
+    return (cd_team_state *)team;
+}
+
+#endif
