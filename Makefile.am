@@ -8,7 +8,7 @@ check_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LIBRARIES = libgpucd.a
 libgpucd_a_SOURCES =
-EXTRA_DIST =
+EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/*/*.h)
 CLEANFILES =
 
 include src/engine.am

@@ -27,7 +27,10 @@ AS_IF([test -n "$NVCC"], [
     done
     CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$arch,code=compute_$arch"
     CUDA_LIBS="-L$(dirname "$(readlink -f "$NVCC")")/../lib64 -lcudart_static -lstdc++ -ldl -lrt"
-])
+    cuda_version=$("$NVCC" --version | sed -n -E 's/.*release ([[0-9.]]+).*/\1/p')
+], [CUDA_ARCHS=])
+AC_DEFINE_UNQUOTED([GPUCD_CUDA_VERSION], ["${cuda_version:-none}"])
+AC_DEFINE_UNQUOTED([GPUCD_CUDA_ARCHS], ["${CUDA_ARCHS:-none}"])
 AC_SUBST([CUDA_GENCODE])
 AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([HAVE_CUDA], [test -n "$NVCC"])
@@ -36,6 +39,7 @@ AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out the module for mp
 have_mpi=no
 AS_IF([test "$with_mpi" != no], [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])])
 AS_IF([test "$have_mpi" = no && test "$with_mpi" = yes], [AC_MSG_ERROR([Open MPI was not found])])
+AS_IF([test "$have_mpi" = yes], [AC_DEFINE([GPUCD_HAS_MPI], [1])], [AC_DEFINE([GPUCD_HAS_MPI], [0])])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
 AC_CONFIG_FILES([Makefile])

@@ -17,4 +17,7 @@ void cli_json_text(cJSON *parent, const char *name, const char *text);
 /* Prints one line on standard output, and deletes the object. */
 cd_status cli_json_print(cJSON *object, cd_error *err);
 
+/* The same as NAME<TAB>VALUE lines. An array or object is its values, and an array of those a line each. */
+cd_status cli_json_print_lines(cJSON *object, cd_error *err);
+
 #endif

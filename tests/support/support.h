@@ -1,7 +1,7 @@
 /* What tests share: a scratch folder, running gpucd, and reading what it wrote.
  *
- * Any call here first moves the test into an empty folder of its own, so plain file names will do. What is
- * returned lives until the test ends and is not to be freed. Anything unexpected fails the test.
+ * Any call that touches a file first moves the test into an empty folder of its own, so plain file names will
+ * do. What is returned lives until the test ends and is not to be freed. Anything unexpected fails the test.
  *
  * Suites whose names start with "backend_" run on GPUCD_TEST_DEVICE; all others run on the CPU. */
 #ifndef CD_TESTS_SUPPORT_H
@@ -10,12 +10,22 @@
 #include <cJSON.h>
 #include <criterion/criterion.h>
 #include <math.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/types.h>
 
 #define TEST_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
+
+/* In a function that takes `format, ...`: declares `text` and prints into it. */
+#define FORMAT_ARGUMENTS(text, format)                                                                       \
+    char *text = NULL; /* NOLINT(bugprone-macro-parentheses) */                                              \
+    va_list list_;                                                                                           \
+    va_start(list_, format);                                                                                 \
+    keep(vasprintf(&(text), format, list_) < 0 ? NULL : (text));                                             \
+    va_end(list_)
 
 /* Files */
 
@@ -29,7 +39,7 @@ char *read_file(const char *path, size_t *size); /* Adds a NUL. `size` may be NU
 bool file_exists(const char *path);
 bool same_files(const char *path, const char *other);
 
-const char *source_path(const char *relative); /* such as "data/sample.svm" */
+const char *source_path(const char *relative); /* such as "data/train.svm" */
 const char *shared_data(const char *name);     /* Skips the test if the reference data is not there. */
 void need_program(const char *name);           /* Skips the test if it is not on PATH. */
 

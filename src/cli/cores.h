@@ -1,0 +1,12 @@
+#ifndef CD_CLI_CORES_H
+#define CD_CLI_CORES_H
+
+/* The cores that this process may use: its affinity or OMP_NUM_THREADS, within its cgroup's quota and its
+ * share of the machine under mpirun. */
+int cli_usable_cores(void);
+
+/* The tightest CPU quota, in cores, of the cgroups in a file like /proc/self/cgroup and of their parents,
+ * which are mounted under `mount`. INFINITY if there is none. */
+double cli_cgroup_quota(const char *membership_path, const char *mount);
+
+#endif

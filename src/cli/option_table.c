@@ -1,0 +1,245 @@
+#include "cli/option_table.h"
+
+#include "core/loss.h"
+#include "solver/selector.h"
+
+#include <limits.h>
+
+enum {
+    TRAIN = 1 << CLI_TRAIN,
+    PREDICT = 1 << CLI_PREDICT,
+    EVAL = 1 << CLI_EVAL,
+    DUMP = 1 << CLI_DUMP,
+    INFO = 1 << CLI_INFO,
+    CONVERT = 1 << CLI_CONVERT,
+    UPDATE = 1 << CLI_UPDATE,
+    PULL = 1 << CLI_PULL,
+    LEARNERS = TRAIN | UPDATE,
+    READERS = LEARNERS | PREDICT | EVAL | INFO | CONVERT,
+    ALL = (1 << CLI_COMMAND_COUNT) - 1,
+};
+
+static const char *loss_name(size_t position)
+{
+    return position < CD_LOSS_COUNT ? cd_losses[position].name : NULL;
+}
+
+static const char *selector_name(size_t position)
+{
+    return position < cd_selector_count ? cd_selectors[position].name : NULL;
+}
+
+/* The names are in the order of their enum. */
+#define CHOICES(function, ...)                                                                               \
+    static const char *function(size_t position)                                                             \
+    {                                                                                                        \
+        static const char *const names[] = {__VA_ARGS__};                                                    \
+        return position < CD_LENGTH(names) ? names[position] : NULL;                                         \
+    }
+
+CHOICES(pick_name, "best", "1se")
+CHOICES(type_name, "response", "margin", "label")
+CHOICES(dump_format_name, "text", "json", "xgboost", "liblinear")
+CHOICES(data_format_name, "csc", "svm")
+CHOICES(device_name, "auto", "cpu", "gpu")
+
+/* clang-format off */
+#define OPTION(name_, commands_, kind_, field, value_, help_) \
+    .name = (name_), .commands = (commands_), .kind = (kind_), .offset = offsetof(cli_options, field), \
+    .value = (value_), .help = (help_)
+#define FROM_TO(low_, high_) .range = {.low = (low_), .high = (high_)}
+#define BETWEEN(low_, high_) .range = {.low = (low_), .high = (high_), .without_low = true, .without_high = true}
+#define NOT_NEGATIVE FROM_TO(0, INFINITY)
+#define POSITIVE BETWEEN(0, INFINITY)
+
+const cli_option cli_option_table[OPT_COUNT] = {
+    [OPT_LOSS] = {OPTION("loss", LEARNERS, CLI_CHOICE, loss, NULL,
+        "What to minimise. If left out, train takes logistic for exactly two distinct labels and squared "
+        "otherwise; update takes the model's, or logistic for a new one."),
+        .choice = loss_name, .heading = "The objective"},
+    [OPT_POWER] = {OPTION("power", LEARNERS, CLI_REAL, power, "X",
+        "Tweedie's power, between 1 and 2."),
+        BETWEEN(1, 2), .fallback = "1.5"},
+    [OPT_DELTA] = {OPTION("delta", LEARNERS, CLI_REAL, delta, "X",
+        "The error at which Huber's loss turns from squared to straight."),
+        POSITIVE, .fallback = "1"},
+    [OPT_ALPHA] = {OPTION("alpha", LEARNERS, CLI_REAL, alpha, "X",
+        "The L1 penalty, X |w|_1. If left out, train takes 0 and update the model's."),
+        NOT_NEGATIVE, .alias = "reg-alpha"},
+    [OPT_LAMBDA] = {OPTION("lambda", LEARNERS, CLI_REAL, lambda, "X",
+        "The L2 penalty, X/2 |w|_2^2. If left out, train takes 0 with --alpha and 1 / total row weight "
+        "without; update takes the model's."),
+        NOT_NEGATIVE, .alias = "reg-lambda"},
+    [OPT_NO_BIAS] = {OPTION("no-bias", LEARNERS, CLI_FLAG, no_bias, NULL,
+        "Fit no bias.")},
+    [OPT_STANDARDIZE] = {OPTION("standardize", TRAIN, CLI_FLAG, standardize, NULL,
+        "Penalise weights as if each column had unit variance. The model is on the original scale.")},
+    [OPT_PENALTY_FACTORS] = {OPTION("penalty-factors", TRAIN, CLI_TEXT, penalty_factors, "FILE",
+        "Lines of KEY FACTOR, which multiplies that key's penalties; 0 leaves it unpenalised.")},
+    [OPT_BOUNDS] = {OPTION("bounds", TRAIN, CLI_TEXT, bounds, "FILE",
+        "Lines of KEY LOW HIGH, which bound that key's weight.")},
+    [OPT_POSITIVE] = {OPTION("positive", TRAIN, CLI_FLAG, positive, NULL,
+        "Bound every weight below by 0.")},
+
+    [OPT_SELECTOR] = {OPTION("selector", TRAIN, CLI_CHOICE, selector, NULL,
+        "The order in which a pass visits the features."),
+        .choice = selector_name, .fallback = "cyclic", .alias = "feature-selector", .heading = "Solving"},
+    [OPT_TOP_K] = {OPTION("top-k", TRAIN, CLI_UNSIGNED, top_k, "N",
+        "Features a pass for thrifty and greedy; 0 is all."),
+        .fallback = "0"},
+    [OPT_SEED] = {OPTION("seed", TRAIN, CLI_UNSIGNED, seed, "N",
+        "The seed of everything random."),
+        .fallback = "0"},
+    [OPT_ETA] = {OPTION("eta", LEARNERS, CLI_REAL, eta, "X",
+        "Scales each step. If left out, train takes 1."),
+        POSITIVE, .alias = "learning-rate"},
+    [OPT_TOL] = {OPTION("tol", TRAIN, CLI_REAL, tol, "X",
+        "Stop with the objective within X of the optimum, relative to its size. If left out, small data is "
+        "solved well past the default."),
+        POSITIVE, .fallback = "1e-4"},
+    [OPT_GAP] = {OPTION("gap", TRAIN, CLI_REAL, gap, "X",
+        "Go on until the duality gap proves X; status 3 if progress ends first. Every weight must be "
+        "penalised."),
+        POSITIVE},
+    [OPT_MAX_PASSES] = {OPTION("max-passes", TRAIN, CLI_INTEGER, max_passes, "N",
+        "Give up after N passes, with status 3."),
+        FROM_TO(1, INT_MAX), .fallback = "10000"},
+    [OPT_MAX_SECONDS] = {OPTION("max-seconds", TRAIN, CLI_REAL, max_seconds, "S",
+        "Give up after S seconds, with status 3."),
+        NOT_NEGATIVE},
+    [OPT_PASSES] = {OPTION("passes", TRAIN, CLI_INTEGER, passes, "N",
+        "Run exactly N passes, with status 0."),
+        FROM_TO(0, INT_MAX)},
+    [OPT_CLASSIC] = {OPTION("classic", TRAIN, CLI_FLAG, classic, NULL,
+        "XGBoost's coord_descent exactly: one feature at a time, keys ascending, with no safeguard.")},
+    [OPT_INIT] = {OPTION("init", TRAIN, CLI_TEXT, init, "MODEL",
+        "Start from this model's weights, matched by key. It may be the file that is being replaced.")},
+    [OPT_CHECKPOINT] = {OPTION("checkpoint", TRAIN, CLI_TEXT, checkpoint, "FILE",
+        "Save progress there, and resume from it.")},
+    [OPT_CREATE] = {OPTION("create", UPDATE, CLI_FLAG, create, NULL,
+        "Start a new model if there is none.")},
+    [OPT_BATCH_SIZE] = {OPTION("batch-size", UPDATE, CLI_INTEGER, batch_size, "N",
+        "Rows to learn from at a time."),
+        FROM_TO(1, 1 << 24)},
+
+    [OPT_PATH] = {OPTION("path", TRAIN, CLI_INTEGER, path, "N",
+        "Fit N strengths, log-spaced downwards from the one that zeroes every weight. Without validation, "
+        "the last model is saved."),
+        FROM_TO(1, 10000), .heading = "Choosing the penalty"},
+    [OPT_L1_RATIO] = {OPTION("l1-ratio", TRAIN, CLI_REAL, l1_ratio, "R",
+        "At strength s, alpha is R s and lambda is (1 - R) s."),
+        FROM_TO(0, 1), .fallback = "1"},
+    [OPT_PATH_MIN] = {OPTION("path-min", TRAIN, CLI_REAL, path_min, "X",
+        "The last strength. If left out, 1/10000 of the smallest alpha that zeroes every weight."),
+        POSITIVE},
+    [OPT_CV] = {OPTION("cv", TRAIN, CLI_INTEGER, cv, "K",
+        "Choose the strength by mean validation loss over K folds. Implies --path 50 unless a penalty is "
+        "given."),
+        FROM_TO(2, 10000)},
+    [OPT_FOLDS] = {OPTION("folds", TRAIN, CLI_TEXT, folds, "FILE",
+        "Each row's fold, one number a row.")},
+    [OPT_VALID] = {OPTION("valid", TRAIN, CLI_PATHS, valid, "DATA",
+        "Choose the strength by the loss on these rows, which are never trained on. Implies --path 50 unless "
+        "a penalty is given. May be repeated.")},
+    [OPT_VALID_WEIGHTS] = {OPTION("valid-weights", TRAIN, CLI_TEXT, valid_weights, "FILE",
+        "One weight for each row of --valid.")},
+    [OPT_VALID_OFFSETS] = {OPTION("valid-offsets", TRAIN, CLI_TEXT, valid_offsets, "FILE",
+        "One offset for each row of --valid.")},
+    [OPT_PICK] = {OPTION("pick", TRAIN, CLI_CHOICE, pick, NULL,
+        "Take the strength with the lowest validation loss, or the largest within one standard error of it."),
+        .choice = pick_name, .fallback = "best"},
+
+    [OPT_WEIGHTS] = {OPTION("weights", LEARNERS | PREDICT | EVAL, CLI_TEXT, weights, "FILE",
+        "One weight a row."),
+        .heading = "Input"},
+    [OPT_CLASS_WEIGHT] = {OPTION("class-weight", TRAIN, CLI_TEXT, class_weight, "WEIGHTS",
+        "Multiply row weights by class: balanced, or LABEL=W,LABEL=W,...")},
+    [OPT_OFFSETS] = {OPTION("offsets", LEARNERS | PREDICT | EVAL, CLI_TEXT, offsets, "FILE",
+        "One number a row, added to the margin. For counts, give ln(exposure).")},
+    [OPT_NO_OFFSETS] = {OPTION("no-offsets", UPDATE | PREDICT | EVAL, CLI_FLAG, no_offsets, NULL,
+        "Use a model that was trained with offsets, taking them all as 0.")},
+    [OPT_LABELS] = {OPTION("labels", READERS, CLI_TEXT, labels, "FILE",
+        "One label a row, for SciPy's .npz files.")},
+    [OPT_NO_LABELS] = {OPTION("no-labels", PREDICT, CLI_FLAG, no_labels, NULL,
+        "Lines have no label, and every line is a row, even a blank one.")},
+    [OPT_WEIGHTED_LABELS] = {OPTION("weighted-labels", PREDICT, CLI_FLAG, weighted_labels, NULL,
+        "A first field with a colon is LABEL:WEIGHT.")},
+    [OPT_PADDING_KEY] = {OPTION("padding-key", READERS | PULL, CLI_KEY, padding_key, "K",
+        "The key that stands for no entry, in padded batches and lists of keys.")},
+
+    [OPT_TYPE] = {OPTION("type", PREDICT, CLI_CHOICE, type, NULL,
+        "What to print. A response is a probability, mean or value; softmax has one for each class, labels "
+        "ascending."),
+        .choice = type_name, .fallback = "response", .heading = "Output"},
+    [OPT_COMMENTS] = {OPTION("comments", PREDICT, CLI_FLAG, comments, NULL,
+        "Append a tab and the row's comment, to carry an id through.")},
+    [OPT_BY_SLOT] = {OPTION("by-slot", PREDICT, CLI_FLAG, by_slot, NULL,
+        "Print each slot's share of the margin, as SLOT:CONTRIBUTION pairs.")},
+    [OPT_THRESHOLD] = {OPTION("threshold", EVAL, CLI_REAL, threshold, "X",
+        "The response that divides the two classes, for accuracy, precision and recall."),
+        FROM_TO(-INFINITY, INFINITY), .fallback = "0.5"},
+    [OPT_TOP] = {OPTION("top", DUMP, CLI_UNSIGNED, top, "N",
+        "Only the N weights largest in magnitude, largest first.")},
+    [OPT_NAMES] = {OPTION("names", DUMP, CLI_TEXT, names, "FILE",
+        "Lines of KEY<TAB>NAME; adds the name as a last column.")},
+    [OPT_FORMAT] = {OPTION("format", DUMP, CLI_CHOICE, format, NULL,
+        "Tab-separated text, JSON, or a model file that XGBoost or LIBLINEAR loads."),
+        .choice = dump_format_name, .fallback = "text"},
+    [OPT_SUM] = {OPTION("sum", PULL, CLI_FLAG, sum, NULL,
+        "Add up the rows of each line.")},
+    [OPT_EXTENDED] = {OPTION("extended", PULL, CLI_FLAG, extended, NULL,
+        "Append each row's update state.")},
+    [OPT_OUTPUT] = {OPTION("output", CONVERT | PULL, CLI_TEXT, output, "FILE",
+        "The file to write: the dataset from convert, tensors from pull."),
+        .letter = 'o'},
+    [OPT_TO] = {OPTION("to", CONVERT, CLI_CHOICE, to, NULL,
+        "Binary columns or text. If left out, the ending of the output's name decides."),
+        .choice = data_format_name},
+    [OPT_PLOT] = {OPTION("plot", TRAIN, CLI_TEXT, plot, "FILE",
+        "Draw the path and its validation curve as SVG; for one fit, the convergence.")},
+    [OPT_JSON] = {OPTION("json", LEARNERS | EVAL | INFO, CLI_FLAG, json, NULL,
+        "Print the results as one JSON object.")},
+
+    [OPT_MODEL] = {OPTION("model", ALL, CLI_TEXT, model, "FILE",
+        "The model to write or read. XGBoost gblinear JSON and LIBLINEAR models are read too."),
+        .letter = 'm', .fallback = "gpucd.model", .heading = "Every command"},
+    [OPT_DEVICE] = {OPTION("device", ALL, CLI_CHOICE, device, NULL,
+        "auto takes the GPU unless the input is small or there is none; gpu fails without one."),
+        .choice = device_name, .fallback = "auto"},
+    [OPT_GPUS] = {OPTION("gpus", ALL, CLI_GPU_LIST, gpus, "LIST",
+        "Device ids, one shard each: 0,1 or all, or 0,0,0 for three on one. Implies --device gpu; with "
+        "--device cpu, that many shards run on the CPU.")},
+    [OPT_N_GPUS] = {OPTION("n-gpus", ALL, CLI_INTEGER, n_gpus, "N",
+        "One shard on each of N consecutive GPUs; -1 is all."),
+        FROM_TO(-1, CD_MAX_SHARDS), .fallback = "1"},
+    [OPT_GPU_ID] = {OPTION("gpu-id", ALL, CLI_INTEGER, gpu_id, "FIRST",
+        "The first of those GPUs."),
+        FROM_TO(0, 9999), .fallback = "0"},
+    [OPT_GPU_MEMORY] = {OPTION("gpu-memory", ALL, CLI_SIZE, gpu_memory, "SIZE",
+        "Use at most this much on each GPU, CUDA's own context aside: 512M or 1.5G, in powers of 1024.")},
+    [OPT_THREADS] = {OPTION("threads", ALL, CLI_INTEGER, threads, "N",
+        "CPU threads. If left out, the cores that this process may use."),
+        FROM_TO(1, CD_MAX_THREADS)},
+    [OPT_SILENT] = {OPTION("silent", ALL, CLI_FLAG, silent, NULL,
+        "Show only warnings and errors."),
+        .letter = 'q'},
+    [OPT_VERBOSE] = {OPTION("debug-verbose", ALL, CLI_FLAG, verbose, NULL,
+        "Show a line a pass, and the time of each phase."),
+        .letter = 'v'},
+    [OPT_HELP] = {OPTION("help", ALL, CLI_FLAG, help, NULL,
+        "Describe gpucd, or the command."),
+        .letter = 'h'},
+    [OPT_VERSION] = {OPTION("version", ALL, CLI_FLAG, version, NULL,
+        "Print the version.")},
+};
+/* clang-format on */
+
+bool cli_option_applies(const cli_option *option, cli_command_id command)
+{
+    return command == CLI_NO_COMMAND ? option->commands == ALL : option->commands >> command & 1;
+}
+
+const char *cli_option_name(cli_option_id id)
+{
+    return cli_option_table[id].name;
+}

@@ -1,0 +1,8 @@
+#ifndef CD_CLI_PROCESS_H
+#define CD_CLI_PROCESS_H
+
+/* To be called first. From then on, a signal that ends the process removes its temporary files, a file size
+ * limit is an error like a full disk, and no file can take the place of a closed standard stream. */
+void cli_process_prepare(void);
+
+#endif
