@@ -5,6 +5,8 @@
 #include "io/format.h"
 #include "io/model_file.h"
 
+#include <stdio.h>
+
 /* As a string, since JSON readers round integers past 2^53. */
 static void add_key(cJSON *facts, const char *name, uint64_t key)
 {
