@@ -12,6 +12,7 @@ EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/
 CLEANFILES =
 
 include src/engine.am
+include src/solver/search.am
 include src/io/files.am
 include src/table/files.am
 include src/cli/files.am

@@ -4,6 +4,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
     [CLI_TRAIN] =
         {
             .name = "train",
+            .run = cli_train,
             .arguments = "[DATA...]",
             .most_arguments = SIZE_MAX,
             .summary = "Fit a model to the optimum of mean loss + alpha |w|_1 + lambda/2 |w|_2^2.",

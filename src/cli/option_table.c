@@ -135,7 +135,7 @@ const cli_option cli_option_table[OPT_COUNT] = {
     [OPT_CV] = {OPTION("cv", TRAIN, CLI_INTEGER, cv, "K",
         "Choose the strength by mean validation loss over K folds. Implies --path 50 unless a penalty is "
         "given."),
-        FROM_TO(2, 10000)},
+        FROM_TO(2, CD_MAX_FOLDS)},
     [OPT_FOLDS] = {OPTION("folds", TRAIN, CLI_TEXT, folds, "FILE",
         "Each row's fold, one number a row.")},
     [OPT_VALID] = {OPTION("valid", TRAIN, CLI_PATHS, valid, "DATA",

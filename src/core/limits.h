@@ -6,6 +6,7 @@ enum {
     CD_MAX_ROWS = 0x7fffffff, /* to train on; streaming commands take any number */
     CD_MAX_KEYS = 1 << 30,    /* distinct keys on one shard */
     CD_MAX_CLASSES = 1000,
+    CD_MAX_FOLDS = 1000,
     CD_MAX_SHARDS = 64, /* in one process */
     CD_MAX_THREADS = 1024,
     CD_MAX_LINE_BYTES = 256 << 20,

@@ -1,0 +1,37 @@
+/* Line charts in SVG. Text is the program's own, and is written as it stands. */
+#ifndef CD_CLI_CHART_H
+#define CD_CLI_CHART_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef struct {
+    const char *title;
+    bool logarithmic, reversed, whole_numbers;
+    double low, high; /* found by cli_chart_draw; logarithms on a logarithmic axis */
+} cli_axis;
+
+/* A value that its axis cannot show, such as NAN, leaves a gap. */
+typedef struct {
+    char name[64];
+    const double *y;
+    const double *spread; /* half the height of a band around the line, or NULL */
+} cli_series;
+
+typedef struct {
+    const char *title;
+    cli_axis x_axis, y_axis;
+    size_t points;
+    const double *x;
+    size_t series_count;
+    const cli_series *series;
+    const char *mark; /* names an upright line at `mark_x`, or NULL */
+    double mark_x;
+} cli_chart;
+
+enum { CLI_CHART_COLOURS = 10 };
+
+/* Writes a whole document, with the charts one above the other. */
+void cli_chart_draw(FILE *out, const char *heading, cli_chart *charts, int count);
+
+#endif

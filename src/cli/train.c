@@ -1,0 +1,125 @@
+/* gpucd train: loads the data, runs the search, and writes what came of it. */
+#include "cli/train.h"
+
+#include "cli/messages.h"
+#include "cli/phases.h"
+#include "cli/train_checkpoint.h"
+#include "cli/train_plot.h"
+#include "io/model_file.h"
+#include "io/output.h"
+
+typedef struct {
+    train_job job;
+    train_checkpoint checkpoint;
+    train_plot plot;
+    cd_lock *lock;
+} training;
+
+static cd_status after_pass(void *context, const cd_fit_report *report, cd_error *err)
+{
+    training *t = context;
+    train_report_pass(&t->job, report);
+    if (train_plot_after_pass(&t->plot, &t->job, report, err) != CD_OK)
+        return err->status;
+    return train_checkpoint_after_pass(&t->checkpoint, &t->job, err);
+}
+
+static cd_status at_limit(void *context, cd_error *err)
+{
+    training *t = context;
+    return train_checkpoint_at_limit(&t->checkpoint, &t->job, err);
+}
+
+static cd_status after_point(void *context, cd_error *err)
+{
+    training *t = context;
+    return train_plot_after_point(&t->plot, &t->job, err);
+}
+
+static cd_status take_lock(training *t, cd_error *err)
+{
+    const char *path = t->job.options->model;
+    if (t->lock || cd_lock_model(path, false, &t->lock, err) != CD_OK || t->lock)
+        return err->status;
+    cli_warn("waiting for another process to release %s.lock", path);
+    return cd_lock_model(path, true, &t->lock, err);
+}
+
+/* A model that is read and then replaced stays locked in between, so that no update of it is lost. */
+static cd_status claim_outputs(training *t, cd_error *err)
+{
+    const cli_options *options = t->job.options;
+    const char *paths[] = {options->model, options->plot, options->checkpoint};
+    for (size_t i = 0; i < CD_LENGTH(paths); i++)
+        if (paths[i] && cd_output_check(paths[i], err) != CD_OK)
+            return err->status;
+    return train_same_file(options->model, options->init) ? take_lock(t, err) : CD_OK;
+}
+
+static cd_status load(training *t, cd_error *err)
+{
+    train_job *job = &t->job;
+    cli_phase("load");
+    if (train_data_open(job->run, &job->data, err) != CD_OK ||
+        (cli_is_first_rank(job->run) && claim_outputs(t, err) != CD_OK) ||
+        train_read_inputs(job->options, &job->inputs, err) != CD_OK ||
+        train_data_load(job->run, &job->data, err) != CD_OK)
+        return err->status;
+    return train_prepare_rows(job, err);
+}
+
+static cd_status solve(training *t, cd_error *err)
+{
+    train_job *job = &t->job;
+    cli_phase("solve");
+    train_report_start(job);
+    if (train_make_plan(job, err) != CD_OK || train_checkpoint_resume(&t->checkpoint, job, err) != CD_OK)
+        return err->status;
+    job->plan.observer = (cd_search_observer){t, after_pass, at_limit, after_point};
+    return cd_search_run(&job->search, &job->plan, err);
+}
+
+static cd_status write_results(training *t, cd_error *err)
+{
+    train_job *job = &t->job;
+    cli_phase("write");
+    if (cd_solver_export(job->plan.solver, true, &job->model, err) != CD_OK || !cli_is_first_rank(job->run))
+        return err->status;
+    job->model.alpha = job->search.path.points[job->search.chosen].alpha;
+    job->model.lambda = job->search.path.points[job->search.chosen].lambda;
+    job->model.options = train_options_json(job, err);
+    if (!job->model.options || take_lock(t, err) != CD_OK ||
+        cd_model_write(job->options->model, &job->model, NULL, err) != CD_OK ||
+        train_plot_write(&t->plot, job, err) != CD_OK ||
+        train_checkpoint_finish(&t->checkpoint, job, err) != CD_OK)
+        return err->status;
+    cli_phase(NULL);
+    return train_report_end(job, err);
+}
+
+static void release(training *t)
+{
+    train_job *job = &t->job;
+    cd_lock_release(t->lock);
+    train_plot_free(&t->plot);
+    train_checkpoint_free(&t->checkpoint);
+    cd_model_free(&job->model);
+    cd_search_free(&job->search);
+    cd_solver_free(job->plan.solver);
+    train_rows_free(&job->rows);
+    train_data_free(&job->data);
+    train_inputs_free(&job->inputs);
+}
+
+cd_status cli_train(cli_run *run, cd_error *err)
+{
+    training t = {.job = {.run = run, .options = run->options}};
+    if (train_check_usage(run->options, err) == CD_OK && load(&t, err) == CD_OK && solve(&t, err) == CD_OK &&
+        write_results(&t, err) == CD_OK) {
+        /* A launcher kills the other ranks once one fails, so the rank that writes gives the status. */
+        run->unconverged = cli_is_first_rank(run) && train_is_unconverged(&t.job);
+        cli_done(run);
+    }
+    release(&t);
+    return err->status;
+}

@@ -1,0 +1,97 @@
+/* The steps of the train command, in the order they run. */
+#ifndef CD_CLI_TRAIN_H
+#define CD_CLI_TRAIN_H
+
+#include "cli/command.h"
+#include "cli/train_load.h"
+#include "io/side_files.h"
+#include "solver/search.h"
+
+#include <cJSON.h>
+
+/* One number a row, from the file that an option names. */
+typedef struct {
+    double *numbers; /* NULL without the option */
+    size_t count;
+} train_numbers;
+
+typedef struct {
+    double label, weight;
+} train_class_weight;
+
+/* What the options name besides the data. It is read first, so that a mistake in it costs no time. */
+typedef struct {
+    train_numbers weights, offsets, valid_weights, valid_offsets, folds;
+    cd_keyed_numbers factors, bounds;
+    double *lows, *highs; /* for the keys of `bounds` */
+    cd_model init;        /* with 0 outputs if there is none */
+
+    bool balanced;
+    train_class_weight *class_weights; /* labels ascending */
+    size_t class_weight_count;
+} train_inputs;
+
+/* Arrays cover all rows, the held-out ones last, and are NULL where that means all 1, or no offsets. */
+typedef struct {
+    cd_loss loss;
+    cd_label_set classes; /* empty for regression */
+    double total_weight;  /* of the training rows */
+    const double *weights;
+    double *own_weights; /* `weights`, unless they are the dataset's */
+    double *validation_weights, *offsets;
+    cd_folds folds; /* with a count of 0 if there are none */
+} train_rows;
+
+typedef struct {
+    const cli_run *run;
+    const cli_options *options;
+    train_inputs inputs;
+    train_data data;
+    train_rows rows;
+    cd_search_plan plan;
+    cd_search search;
+    cd_model model;
+} train_job;
+
+/* train_usage.c */
+
+/* Refuses options that contradict each other, and outputs that would overwrite an input or each other. */
+cd_status train_check_usage(const cli_options *options, cd_error *err);
+
+bool train_validates(const cli_options *options);
+bool train_has_path(const cli_options *options);
+
+/* Whether both, of which either may be NULL, name one regular file, or would once it is written. */
+bool train_same_file(const char *path, const char *other);
+
+/* train_inputs.c */
+
+cd_status train_read_inputs(const cli_options *options, train_inputs *inputs, cd_error *err);
+void train_inputs_free(train_inputs *inputs);
+
+/* train_rows.c */
+
+/* Settles the loss, the classes, and each row's weight, offset and fold, and checks the labels. */
+cd_status train_prepare_rows(train_job *job, cd_error *err);
+void train_rows_free(train_rows *rows);
+
+/* train_plan.c */
+
+/* Makes the solver, and fills in the plan but for its observer. */
+cd_status train_make_plan(train_job *job, cd_error *err);
+
+/* The options that shape the model and are not among its fields, as JSON to be freed. NULL on failure. */
+char *train_options_json(const train_job *job, cd_error *err);
+
+/* train_report.c */
+
+void train_report_start(const train_job *job);
+void train_report_pass(const train_job *job, const cd_fit_report *report);
+
+/* Once the model is written: says how the run ended, and prints the results. */
+cd_status train_report_end(const train_job *job, cd_error *err);
+
+/* Whether the run ends with status 3. */
+bool train_is_unconverged(const train_job *job);
+
+#endif

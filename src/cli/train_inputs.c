@@ -1,0 +1,100 @@
+#include "cli/train.h"
+
+#include "core/host.h"
+#include "io/model_file.h"
+
+#include <stdlib.h>
+
+static cd_status read_numbers(const char *path, cd_number_rule rule, train_numbers *list, cd_error *err)
+{
+    return path ? cd_read_numbers(path, rule, &list->numbers, &list->count, err) : CD_OK;
+}
+
+static cd_status read_bounds(const cli_options *options, train_inputs *inputs, cd_error *err)
+{
+    cd_keyed_numbers *bounds = &inputs->bounds;
+    if (cd_read_keyed_numbers(options->bounds, 2, CD_MAY_BE_INFINITE, bounds, err) != CD_OK)
+        return err->status;
+    inputs->lows = cd_allocate(bounds->count, sizeof *inputs->lows, err);
+    inputs->highs = cd_allocate(bounds->count, sizeof *inputs->highs, err);
+    for (size_t i = 0; i < bounds->count && err->status == CD_OK; i++) {
+        inputs->lows[i] = bounds->numbers[2 * i];
+        inputs->highs[i] = bounds->numbers[2 * i + 1];
+        if (options->positive && inputs->highs[i] < 0)
+            cd_fail(err, "%s: key %ju has the upper bound %g, which --positive rules out", options->bounds,
+                    (uintmax_t)bounds->keys[i], inputs->highs[i]);
+    }
+    return err->status;
+}
+
+/* Moves past a finite number and its `ending`. The end of the text will do for a comma. */
+static bool take_number(const char **text, char ending, double *number)
+{
+    char *end = NULL;
+    *number = strtod(*text, &end);
+    const bool taken = end != *text && isfinite(*number) && (*end == ending || (ending == ',' && !*end));
+    *text = end + (*end != 0);
+    return taken;
+}
+
+static int by_label(const void *one, const void *other)
+{
+    const train_class_weight *a = one, *b = other;
+    return (a->label > b->label) - (a->label < b->label);
+}
+
+static cd_status parse_class_weights(const char *list, train_inputs *inputs, cd_error *err)
+{
+    inputs->balanced = strcmp(list, "balanced") == 0;
+    if (inputs->balanced)
+        return CD_OK;
+    size_t count = 1;
+    for (const char *c = list; *c; c++)
+        count += *c == ',';
+    train_class_weight *pairs = inputs->class_weights = cd_allocate(count, sizeof *pairs, err);
+    if (!pairs)
+        return err->status;
+    inputs->class_weight_count = count;
+
+    const char *rest = list;
+    for (size_t i = 0; i < count; i++)
+        if (!take_number(&rest, '=', &pairs[i].label) || !take_number(&rest, ',', &pairs[i].weight) ||
+            pairs[i].weight < 0)
+            return cd_fail_usage(
+                err, "--class-weight takes balanced, or LABEL=W,... with no negative W, not '%s'", list);
+    qsort(pairs, count, sizeof *pairs, by_label);
+    for (size_t i = 1; i < count; i++)
+        if (pairs[i].label == pairs[i - 1].label)
+            return cd_fail_usage(err, "--class-weight names the label %.15g twice", pairs[i].label);
+    return CD_OK;
+}
+
+cd_status train_read_inputs(const cli_options *options, train_inputs *inputs, cd_error *err)
+{
+    if ((options->class_weight && parse_class_weights(options->class_weight, inputs, err) != CD_OK) ||
+        (options->init && cd_model_read(options->init, &inputs->init, err) != CD_OK) ||
+        (options->bounds && read_bounds(options, inputs, err) != CD_OK) ||
+        (options->penalty_factors && cd_read_keyed_numbers(options->penalty_factors, 1, CD_NOT_NEGATIVE,
+                                                           &inputs->factors, err) != CD_OK) ||
+        read_numbers(options->weights, CD_NOT_NEGATIVE, &inputs->weights, err) != CD_OK ||
+        read_numbers(options->offsets, CD_ANY_FINITE, &inputs->offsets, err) != CD_OK ||
+        read_numbers(options->valid_weights, CD_NOT_NEGATIVE, &inputs->valid_weights, err) != CD_OK ||
+        read_numbers(options->valid_offsets, CD_ANY_FINITE, &inputs->valid_offsets, err) != CD_OK)
+        return err->status;
+    return read_numbers(options->folds, CD_WHOLE, &inputs->folds, err);
+}
+
+void train_inputs_free(train_inputs *inputs)
+{
+    free(inputs->weights.numbers);
+    free(inputs->offsets.numbers);
+    free(inputs->valid_weights.numbers);
+    free(inputs->valid_offsets.numbers);
+    free(inputs->folds.numbers);
+    cd_keyed_numbers_free(&inputs->factors);
+    cd_keyed_numbers_free(&inputs->bounds);
+    free(inputs->lows);
+    free(inputs->highs);
+    cd_model_free(&inputs->init);
+    free(inputs->class_weights);
+}

@@ -1,0 +1,75 @@
+#include "cli/train_places.h"
+
+#include "core/host.h"
+
+#include <stdlib.h>
+
+struct train_piece {
+    uint64_t order;
+    size_t rows;
+    uint32_t first_line;
+    uint32_t *lines; /* NULL if they are consecutive, as nearly always */
+};
+
+cd_status train_places_add(train_places *places, const cd_rows *rows, cd_error *err)
+{
+    struct train_piece piece = {.order = rows->order, .rows = rows->count, .first_line = rows->lines[0]};
+    if (rows->lines[rows->count - 1] - piece.first_line != rows->count - 1) {
+        piece.lines = cd_allocate(rows->count, sizeof *piece.lines, err);
+        if (!piece.lines)
+            return err->status;
+        memcpy(piece.lines, rows->lines, rows->count * sizeof *piece.lines);
+    }
+#pragma omp critical(train_places)
+    if (cd_reserve(&places->pieces, &places->capacity, places->count + 1, sizeof piece, err) == CD_OK)
+        places->pieces[places->count++] = piece;
+    else
+        free(piece.lines);
+    return err->status;
+}
+
+static int64_t add_over(const cd_ranks *ranks, int64_t number)
+{
+    if (ranks)
+        ranks->add(&number, 1);
+    return number;
+}
+
+static size_t rows_before(const train_places *places, const cd_ranks *ranks, uint64_t order)
+{
+    size_t rows = 0;
+    for (size_t i = 0; i < places->count; i++)
+        rows += places->pieces[i].order < order ? places->pieces[i].rows : 0;
+    return (size_t)add_over(ranks, (int64_t)rows);
+}
+
+bool train_places_find(const train_places *places, const cd_input *input, const cd_ranks *ranks, size_t row,
+                       char place[TRAIN_PLACE_BYTES])
+{
+    /* Bit by bit, the last order with at most `row` rows before it. No rank needs another's pieces. */
+    uint64_t order = 0;
+    for (uint64_t bit = (uint64_t)1 << 62; bit > 0; bit /= 2)
+        if (rows_before(places, ranks, order | bit) <= row)
+            order |= bit;
+    const size_t within = row - rows_before(places, ranks, order);
+
+    int64_t finder = 0; /* its rank + 1 */
+    for (const struct train_piece *piece = places->pieces; piece != places->pieces + places->count; piece++) {
+        if (piece->order == order) {
+            const uint32_t line = piece->lines ? piece->lines[within] : piece->first_line + (uint32_t)within;
+            cd_input_locate(input, order, line, place, TRAIN_PLACE_BYTES);
+            finder = ranks ? ranks->rank + 1 : 1;
+        }
+    }
+    finder = add_over(ranks, finder);
+    if (ranks && finder > 0)
+        ranks->broadcast(place, TRAIN_PLACE_BYTES, (int)finder - 1);
+    return finder > 0;
+}
+
+void train_places_free(train_places *places)
+{
+    for (size_t i = 0; i < places->count; i++)
+        free(places->pieces[i].lines);
+    free(places->pieces);
+}

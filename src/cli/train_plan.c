@@ -1,0 +1,148 @@
+#include "cli/train.h"
+
+#include "cli/json.h"
+#include "io/format.h"
+
+enum { DEFAULT_PATH_POINTS = 50 };
+
+static cd_problem problem_of(const train_job *job)
+{
+    const train_inputs *inputs = &job->inputs;
+    return (cd_problem){
+        .loss = job->rows.loss,
+        .class_count = job->rows.classes.count,
+        .classes = job->rows.classes.labels,
+        .fits_bias = !job->options->no_bias,
+        .offsets = job->rows.offsets,
+        .standardize = job->options->standardize,
+        .factors = {inputs->factors.count, inputs->factors.keys, inputs->factors.numbers},
+        .lows = {inputs->bounds.count, inputs->bounds.keys, inputs->lows},
+        .highs = {inputs->bounds.count, inputs->bounds.keys, inputs->highs},
+        .positive = job->options->positive,
+    };
+}
+
+static cd_fit_options fit_options_of(const train_job *job)
+{
+    const cli_options *options = job->options;
+    const bool *given = options->given;
+    return (cd_fit_options){
+        .alpha = options->alpha,
+        .lambda = given[OPT_ALPHA] || given[OPT_LAMBDA] ? options->lambda : 1 / job->rows.total_weight,
+        .selector = &cd_selectors[options->selector],
+        .top_k = options->top_k,
+        .seed = options->seed,
+        .eta = given[OPT_ETA] ? options->eta : 1,
+        .classic = options->classic,
+        .tolerance = options->tol,
+        .polish = !given[OPT_TOL],
+        .gap = options->gap,
+        .max_passes = given[OPT_PASSES] ? options->passes : options->max_passes,
+        .exact_passes = given[OPT_PASSES],
+        .max_seconds = given[OPT_MAX_SECONDS] ? options->max_seconds : INFINITY,
+    };
+}
+
+static bool zero_in_bounds(const train_inputs *inputs)
+{
+    for (size_t i = 0; i < inputs->bounds.count; i++)
+        if (inputs->lows[i] > 0 || inputs->highs[i] < 0)
+            return false;
+    return true;
+}
+
+static cd_status check_init(const train_job *job, cd_error *err)
+{
+    const cd_model *init = &job->inputs.init;
+    const cd_label_set *classes = &job->rows.classes;
+    const int outputs = job->rows.loss.kind == CD_SOFTMAX ? classes->count : 1;
+    if (init->outputs != outputs)
+        return cd_fail(err, "%s: cannot start from a %s model with %d weights a key; this run has %d",
+                       job->options->init, cd_losses[init->loss.kind].name, init->outputs, outputs);
+    for (int k = 0; outputs > 1 && k < outputs; k++)
+        if (init->classes[k] != classes->labels[k])
+            return cd_fail(
+                err, "%s: cannot start from a model of other classes: it has %.15g where the data has %.15g",
+                job->options->init, init->classes[k], classes->labels[k]);
+    return CD_OK;
+}
+
+cd_status train_make_plan(train_job *job, cd_error *err)
+{
+    const cli_options *options = job->options;
+    if (options->init && check_init(job, err) != CD_OK)
+        return err->status;
+    const cd_problem problem = problem_of(job);
+    job->plan = (cd_search_plan){
+        .solver = cd_solver_new(job->data.set, &problem, err),
+        .fit = fit_options_of(job),
+        .zero_in_bounds = zero_in_bounds(&job->inputs),
+        .weights = job->rows.weights,
+        .validation_weights = job->rows.validation_weights,
+        .folds = job->rows.folds.count > 0 ? &job->rows.folds : NULL,
+        .pick_one_error = options->pick == CLI_PICK_1SE,
+        .start = options->init ? &job->inputs.init : NULL,
+    };
+    if (train_has_path(options))
+        job->plan.shape =
+            (cd_path_shape){.count = options->given[OPT_PATH] ? options->path : DEFAULT_PATH_POINTS,
+                            .l1_ratio = options->l1_ratio,
+                            .weakest = options->path_min};
+    return err->status;
+}
+
+static void add_solver_options(cJSON *object, const cd_fit_options *fit)
+{
+    char seed[CD_NUMBER_BYTES] = {0}; /* as text, since many readers of JSON keep only 53 bits */
+    cd_format_integer(seed, fit->seed);
+    cli_json_text(object, "selector", fit->selector->name);
+    cli_json_count(object, "top_k", fit->top_k);
+    cli_json_text(object, "seed", seed);
+    cli_json_number(object, "eta", fit->eta);
+    cli_json_number(object, "tol", fit->tolerance);
+    if (fit->gap > 0)
+        cli_json_number(object, "gap", fit->gap);
+    if (fit->exact_passes)
+        cli_json_count(object, "passes", (uint64_t)fit->max_passes);
+}
+
+static void add_path_options(cJSON *object, const cd_search_plan *plan)
+{
+    cli_json_count(object, "path", (uint64_t)plan->shape.count);
+    cli_json_number(object, "l1_ratio", plan->shape.l1_ratio);
+    if (plan->shape.weakest > 0)
+        cli_json_number(object, "path_min", plan->shape.weakest);
+    if (plan->folds)
+        cli_json_count(object, "cv", (uint64_t)plan->folds->count);
+    if (plan->folds || plan->validation_weights)
+        cli_json_text(object, "pick", plan->pick_one_error ? "1se" : "best");
+}
+
+char *train_options_json(const train_job *job, cd_error *err)
+{
+    const cli_options *options = job->options;
+    const struct {
+        const char *name;
+        bool used;
+    } flags[] = {
+        {"classic", options->classic},
+        {"standardize", options->standardize},
+        {"penalty_factors", options->penalty_factors != NULL},
+        {"bounds", options->bounds != NULL},
+        {"positive", options->positive},
+    };
+    cJSON *object = cJSON_CreateObject();
+    add_solver_options(object, &job->plan.fit);
+    for (size_t i = 0; i < CD_LENGTH(flags); i++)
+        if (flags[i].used)
+            cJSON_AddTrueToObject(object, flags[i].name);
+    if (options->class_weight)
+        cli_json_text(object, "class_weight", options->class_weight);
+    if (job->plan.shape.count > 0)
+        add_path_options(object, &job->plan);
+    char *text = cJSON_PrintUnformatted(object);
+    cJSON_Delete(object);
+    if (!text)
+        cd_fail(err, "out of memory");
+    return text;
+}

@@ -1,0 +1,270 @@
+#include "cli/train.h"
+
+#include "core/host.h"
+
+#include <stdlib.h>
+
+static cd_labelled_rows training_rows(const train_job *job)
+{
+    return (cd_labelled_rows){train_row_count(&job->data), job->data.set->labels, job->rows.weights};
+}
+
+/* Until hold_out has run, their weights follow those of the training rows. */
+static cd_labelled_rows held_out_rows(const train_job *job)
+{
+    const size_t first = train_row_count(&job->data);
+    return (cd_labelled_rows){job->data.set->held_out_rows, job->data.set->labels + first,
+                              job->rows.own_weights + first};
+}
+
+static cd_status check_counts(const train_job *job, cd_error *err)
+{
+    const cli_options *options = job->options;
+    const size_t training = train_row_count(&job->data), held_out = job->data.set->held_out_rows;
+    const struct {
+        const char *path, *what;
+        size_t count, rows;
+    } files[] = {
+        {options->weights, "weights", job->inputs.weights.count, training},
+        {options->offsets, "offsets", job->inputs.offsets.count, training},
+        {options->folds, "fold numbers", job->inputs.folds.count, training},
+        {options->valid_weights, "weights", job->inputs.valid_weights.count, held_out},
+        {options->valid_offsets, "offsets", job->inputs.valid_offsets.count, held_out},
+    };
+    for (size_t i = 0; i < CD_LENGTH(files); i++)
+        if (files[i].path && files[i].count != files[i].rows)
+            return cd_fail(err, "%s: %zu %s for %zu rows; there must be one for each row", files[i].path,
+                           files[i].count, files[i].what, files[i].rows);
+    return CD_OK;
+}
+
+static void multiply(double *weights, const train_numbers *factors)
+{
+    for (size_t row = 0; row < factors->count; row++)
+        weights[row] *= factors->numbers[row];
+}
+
+/* The usual run has no array of weights at all, and one with LABEL:WEIGHT alone uses the dataset's. */
+static cd_status gather_weights(train_job *job, cd_error *err)
+{
+    const cd_dataset *set = job->data.set;
+    train_rows *rows = &job->rows;
+    rows->weights = set->weights;
+    if (!job->options->weights && !job->options->class_weight && set->held_out_rows == 0)
+        return CD_OK;
+    rows->weights = rows->own_weights = cd_allocate(set->rows, sizeof *rows->weights, err);
+    if (!rows->own_weights)
+        return err->status;
+#pragma omp parallel for if (set->rows >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < set->rows; row++)
+        rows->own_weights[row] = set->weights ? set->weights[row] : 1;
+    multiply(rows->own_weights, &job->inputs.weights);
+    multiply(rows->own_weights + train_row_count(&job->data), &job->inputs.valid_weights);
+    return CD_OK;
+}
+
+static cd_status add_up(const cd_labelled_rows *rows, const char *kind, double *total, cd_error *err)
+{
+    *total = cd_total_weight(rows);
+    if (*total == 0)
+        return cd_fail(err, "every %s row has weight 0", kind);
+    if (!isnormal(*total))
+        return cd_fail(err, "the weights of the %s rows add up to %g, which is out of range; rescale them",
+                       kind, *total);
+    return CD_OK;
+}
+
+/* Settles the loss, and takes note of the distinct labels, if there are few enough to be classes. */
+static void survey_labels(train_job *job)
+{
+    const cli_options *options = job->options;
+    train_rows *rows = &job->rows;
+    const cd_labelled_rows training = training_rows(job);
+    rows->classes.limit = options->loss == CD_SOFTMAX ? CD_MAX_CLASSES : 2;
+    cd_label_set_collect(&rows->classes, &training);
+
+    rows->loss.kind = (cd_loss_kind)options->loss;
+    if (!options->given[OPT_LOSS])
+        rows->loss.kind = rows->classes.count == 2 ? CD_LOGISTIC : CD_SQUARED;
+    rows->loss.parameter = rows->loss.kind == CD_TWEEDIE ? options->power
+                           : rows->loss.kind == CD_HUBER ? options->delta
+                                                         : 0;
+}
+
+static cd_status check_class_count(const train_job *job, cd_error *err)
+{
+    const cd_label_set *classes = &job->rows.classes;
+    const char *loss = cd_losses[job->rows.loss.kind].name;
+    if (classes->count == 1)
+        return cd_fail(err, "the data has a single class, %.15g, and the %s loss needs two",
+                       classes->labels[0], loss);
+    if (classes->count <= classes->limit)
+        return CD_OK;
+
+    const cd_labelled_rows training = training_rows(job);
+    cd_label_set in_order = {.limit = classes->limit};
+    const size_t row = cd_label_set_add(&in_order, &training);
+    if (job->rows.loss.kind == CD_SOFTMAX)
+        return train_fail_at_row(
+            job->run, &job->data, row, err,
+            "label %.15g takes softmax past its limit of %d classes; for a regression, use "
+            "--loss squared",
+            training.labels[row], CD_MAX_CLASSES);
+    return train_fail_at_row(
+        job->run, &job->data, row, err,
+        "a third label, %.15g, but the %s loss takes two classes; for more, use --loss softmax",
+        training.labels[row], loss);
+}
+
+/* `first` is the place of these rows in the dataset. */
+static cd_status check_each_label(const train_job *job, const cd_labelled_rows *rows, size_t first,
+                                  cd_error *err)
+{
+    const cd_loss_traits *loss = &cd_losses[job->rows.loss.kind];
+    const size_t row = cd_first_bad_label(rows, loss->labels, &job->rows.classes);
+    if (row == rows->count)
+        return CD_OK;
+    if (job->rows.classes.count > 0)
+        return train_fail_at_row(job->run, &job->data, first + row, err,
+                                 "label %.15g is not among the classes of the training data",
+                                 rows->labels[row]);
+    return train_fail_at_row(job->run, &job->data, first + row, err,
+                             "label %.15g is %s, which the %s loss rules out", rows->labels[row],
+                             loss->labels == CD_LABEL_POSITIVE ? "not positive" : "negative", loss->name);
+}
+
+static cd_status check_labels(train_job *job, cd_error *err)
+{
+    const cd_loss_traits *loss = &cd_losses[job->rows.loss.kind];
+    cd_label_set *distinct = &job->rows.classes;
+    if (loss->labels == CD_TWO_CLASSES || loss->labels == CD_CLASSES)
+        return check_class_count(job, err);
+    if (job->options->class_weight)
+        return cd_fail_usage(
+            err, "--class-weight needs a loss with classes, such as softmax, and the loss is %s", loss->name);
+    const bool all_zero = distinct->count == 1 && distinct->labels[0] == 0;
+    if (all_zero && loss->labels == CD_LABEL_NOT_NEGATIVE && !job->options->no_bias)
+        return cd_fail(err, "every label is 0, so the %s loss has no optimum", loss->name);
+    distinct->count = 0;
+    const cd_labelled_rows training = training_rows(job);
+    return check_each_label(job, &training, 0, err);
+}
+
+static cd_status find_class_factors(const train_job *job, double *factors, cd_error *err)
+{
+    const cd_label_set *classes = &job->rows.classes;
+    if (job->inputs.balanced) {
+        const cd_labelled_rows rows = training_rows(job);
+        for (size_t row = 0; row < rows.count; row++)
+            factors[cd_class_of(classes->labels, classes->count, rows.labels[row])] += rows.weights[row];
+        for (int k = 0; k < classes->count; k++)
+            factors[k] = job->rows.total_weight / classes->count / factors[k];
+        return CD_OK;
+    }
+    for (int k = 0; k < classes->count; k++)
+        factors[k] = 1;
+    for (size_t i = 0; i < job->inputs.class_weight_count; i++) {
+        const train_class_weight given = job->inputs.class_weights[i];
+        const int k = cd_class_of(classes->labels, classes->count, given.label);
+        if (classes->labels[k] != given.label)
+            return cd_fail(err, "--class-weight names the label %.15g, which no training row has",
+                           given.label);
+        factors[k] = given.weight;
+    }
+    return CD_OK;
+}
+
+/* Held-out rows are weighed too, so that the strength is chosen by the loss that is being minimised. */
+static cd_status weigh_classes(train_job *job, cd_error *err)
+{
+    const cd_dataset *set = job->data.set;
+    train_rows *rows = &job->rows;
+    double factors[CD_MAX_CLASSES] = {0};
+    if (find_class_factors(job, factors, err) != CD_OK)
+        return err->status;
+#pragma omp parallel for if (set->rows >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < set->rows; row++)
+        rows->own_weights[row] *=
+            factors[cd_class_of(rows->classes.labels, rows->classes.count, set->labels[row])];
+
+    /* A class of weight 0 is gone. */
+    const cd_labelled_rows training = training_rows(job);
+    if (add_up(&training, "training", &rows->total_weight, err) != CD_OK)
+        return err->status;
+    rows->classes.count = 0;
+    cd_label_set_collect(&rows->classes, &training);
+    return check_class_count(job, err);
+}
+
+/* Moves the held-out rows' weights from training to validation. */
+static cd_status hold_out(train_job *job, cd_error *err)
+{
+    const cd_labelled_rows held_out = held_out_rows(job);
+    const size_t first = train_row_count(&job->data), bytes = held_out.count * sizeof *held_out.weights;
+    train_rows *rows = &job->rows;
+    double total = 0;
+    if (add_up(&held_out, "validation", &total, err) != CD_OK)
+        return err->status;
+    rows->validation_weights = cd_allocate(job->data.set->rows, sizeof *rows->validation_weights, err);
+    if (!rows->validation_weights)
+        return err->status;
+    memcpy(rows->validation_weights + first, held_out.weights, bytes);
+    memset(rows->own_weights + first, 0, bytes);
+    return CD_OK;
+}
+
+static cd_status join_offsets(train_job *job, cd_error *err)
+{
+    const train_numbers *training = &job->inputs.offsets, *held_out = &job->inputs.valid_offsets;
+    double *offsets = job->rows.offsets = cd_allocate(job->data.set->rows, sizeof *offsets, err);
+    if (!offsets)
+        return err->status;
+    memcpy(offsets, training->numbers, training->count * sizeof *offsets);
+    if (held_out->numbers)
+        memcpy(offsets + training->count, held_out->numbers, held_out->count * sizeof *offsets);
+    return CD_OK;
+}
+
+static cd_status make_folds(train_job *job, cd_error *err)
+{
+    const cli_options *options = job->options;
+    cd_folds *folds = &job->rows.folds;
+    folds->rows = training_rows(job);
+    if ((options->folds ? cd_folds_from_names(folds, job->inputs.folds.numbers, options->folds, err)
+                        : cd_folds_deal(folds, options->cv, &job->rows.classes, options->seed, err)) != CD_OK)
+        return err->status;
+    if (options->given[OPT_CV] && folds->count != options->cv)
+        return cd_fail(err, "%s: %d folds, but --cv asks for %d", options->folds, folds->count, options->cv);
+    return cd_folds_check_classes(folds, &job->rows.classes, err);
+}
+
+cd_status train_prepare_rows(train_job *job, cd_error *err)
+{
+    const cli_options *options = job->options;
+    if (check_counts(job, err) != CD_OK || gather_weights(job, err) != CD_OK)
+        return err->status;
+    const cd_labelled_rows training = training_rows(job);
+    if (add_up(&training, "training", &job->rows.total_weight, err) != CD_OK)
+        return err->status;
+    survey_labels(job);
+    if (check_labels(job, err) != CD_OK)
+        return err->status;
+    if (options->given[OPT_VALID]) {
+        const cd_labelled_rows held_out = held_out_rows(job);
+        if (check_each_label(job, &held_out, training.count, err) != CD_OK)
+            return err->status;
+    }
+    if ((options->class_weight && weigh_classes(job, err) != CD_OK) ||
+        (options->given[OPT_VALID] && hold_out(job, err) != CD_OK) ||
+        (options->offsets && join_offsets(job, err) != CD_OK))
+        return err->status;
+    return options->given[OPT_CV] || options->folds ? make_folds(job, err) : CD_OK;
+}
+
+void train_rows_free(train_rows *rows)
+{
+    free(rows->own_weights);
+    free(rows->validation_weights);
+    free(rows->offsets);
+    cd_folds_free(&rows->folds);
+}

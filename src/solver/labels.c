@@ -1,0 +1,105 @@
+#include "solver/labels.h"
+
+enum { PARTS = 256 };
+
+static cd_labelled_rows part_of(const cd_labelled_rows *rows, size_t part)
+{
+    const size_t first = rows->count * part / PARTS, end = rows->count * (part + 1) / PARTS;
+    return (cd_labelled_rows){end - first, rows->labels + first,
+                              rows->weights ? rows->weights + first : NULL};
+}
+
+static bool has_label(const cd_label_set *set, double label)
+{
+    return set->count > 0 && set->labels[cd_class_of(set->labels, set->count, label)] == label;
+}
+
+static void insert(cd_label_set *set, double label)
+{
+    int place = set->count++;
+    for (; place > 0 && set->labels[place - 1] > label; place--)
+        set->labels[place] = set->labels[place - 1];
+    set->labels[place] = label == 0 ? 0 : label; /* never -0 */
+}
+
+size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
+{
+    if (set->count > set->limit)
+        return 0;
+    double lowest = NAN, highest = NAN;
+    for (size_t row = 0; row < rows->count; row++) {
+        const double label = rows->labels[row];
+        /* One branch, which two classes in random order do not mispredict. */
+        if ((label == lowest) + (label == highest) > 0 || cd_row_weight(rows, row) == 0)
+            continue;
+        if (!has_label(set, label))
+            insert(set, label);
+        if (set->count > set->limit)
+            return row;
+        lowest = set->labels[0];
+        highest = set->labels[set->count - 1];
+    }
+    return rows->count;
+}
+
+void cd_label_set_merge(cd_label_set *set, const cd_label_set *other)
+{
+    cd_label_set_add(set, &(cd_labelled_rows){.count = (size_t)other->count, .labels = other->labels});
+}
+
+void cd_label_set_collect(cd_label_set *set, const cd_labelled_rows *rows)
+{
+#pragma omp parallel if (rows->count >= CD_ROWS_WORTH_THREADS)
+    {
+        cd_label_set seen = {.limit = set->limit};
+#pragma omp for nowait
+        for (size_t part = 0; part < PARTS; part++) {
+            const cd_labelled_rows some = part_of(rows, part);
+            cd_label_set_add(&seen, &some);
+        }
+#pragma omp critical
+        cd_label_set_merge(set, &seen);
+    }
+}
+
+static bool obeys(double label, cd_label_rule rule, const cd_label_set *classes)
+{
+    switch (rule) {
+    case CD_LABEL_NOT_NEGATIVE:
+        return label >= 0;
+    case CD_LABEL_POSITIVE:
+        return label > 0;
+    default:
+        return has_label(classes, label);
+    }
+}
+
+size_t cd_first_bad_label(const cd_labelled_rows *rows, cd_label_rule rule, const cd_label_set *classes)
+{
+    size_t first = rows->count;
+    if (rule == CD_ANY_LABEL)
+        return first;
+#pragma omp parallel for reduction(min : first) if (rows->count >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < rows->count; row++)
+        if (!obeys(rows->labels[row], rule, classes) && cd_row_weight(rows, row) > 0)
+            first = CD_MIN(first, row);
+    return first;
+}
+
+double cd_total_weight(const cd_labelled_rows *rows)
+{
+    if (!rows->weights)
+        return (double)rows->count;
+    double sums[PARTS], total = 0;
+#pragma omp parallel for if (rows->count >= CD_ROWS_WORTH_THREADS)
+    for (size_t part = 0; part < PARTS; part++) {
+        const cd_labelled_rows some = part_of(rows, part);
+        double sum = 0;
+        for (size_t row = 0; row < some.count; row++)
+            sum += some.weights[row];
+        sums[part] = sum;
+    }
+    for (size_t part = 0; part < PARTS; part++)
+        total += sums[part];
+    return total;
+}

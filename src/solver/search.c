@@ -1,0 +1,297 @@
+#include "solver/search.h"
+
+#include "core/host.h"
+
+#include <stdlib.h>
+
+enum { NO_ROWS = -2, EXTRA_POINTS = 5 };
+
+/* Under a time limit, choosing a strength leaves the rest for fitting at it. */
+static const double share_for_choosing = 0.8;
+
+typedef struct {
+    cd_search *search;
+    const cd_search_plan *plan;
+    int weighed;             /* the fold whose complement the solver trains on, CD_ALL_FOLDS or NO_ROWS */
+    size_t replayed;         /* fits of the journal that the run has come past */
+    const cd_model *resumed; /* until it has been used */
+    int earlier_passes;      /* of the fit under way, before the run resumed */
+    double deadline;
+
+    double *row_weights;      /* room for a fold's */
+    cd_fit_record *fold_fits; /* [fold][planned] */
+    int *fold_points;         /* how far each fold has come */
+} searcher;
+
+static bool validates(const cd_search_plan *plan)
+{
+    return plan->folds || plan->validation_weights;
+}
+
+/* Starts afresh, on all rows but a fold's. */
+static cd_status weigh(searcher *s, int fold, cd_error *err)
+{
+    const cd_search_plan *plan = s->plan;
+    s->weighed = fold;
+    if (fold != CD_ALL_FOLDS) {
+        cd_folds_select(plan->folds, fold, false, s->row_weights);
+        if (cd_solver_weigh_rows(plan->solver, s->row_weights, err) != CD_OK)
+            return err->status;
+        cd_folds_select(plan->folds, fold, true, s->row_weights);
+        return cd_solver_weigh_validation(plan->solver, s->row_weights, err);
+    }
+    if (cd_solver_weigh_rows(plan->solver, plan->weights, err) != CD_OK ||
+        (plan->start && cd_solver_start_from(plan->solver, plan->start, err) != CD_OK))
+        return err->status;
+    return plan->validation_weights ? cd_solver_weigh_validation(plan->solver, plan->validation_weights, err)
+                                    : CD_OK;
+}
+
+static cd_status after_pass(void *context, const cd_fit_report *report, cd_error *err)
+{
+    searcher *s = context;
+    cd_fit_report so_far = *report;
+    so_far.passes += s->earlier_passes;
+    s->search->journal.passes = so_far.passes;
+    return s->plan->observer.after_pass(s->plan->observer.context, &so_far, err);
+}
+
+static cd_fit_options options_at(searcher *s, int fold, int point)
+{
+    cd_fit_options options = s->plan->fit;
+    options.alpha = s->search->path.points[point].alpha;
+    options.lambda = s->search->path.points[point].lambda;
+    /* At the first strength a weight is about to enter, and rounding could let it. A stronger penalty has
+     * the same optimum and the same objective there. */
+    if (point == 0 && fold == CD_ALL_FOLDS && cd_path_starts_empty(&s->plan->shape) &&
+        s->plan->zero_in_bounds)
+        options.alpha *= 2;
+    if (options.exact_passes)
+        options.max_passes = CD_MAX(options.max_passes - s->earlier_passes, 0);
+    options.max_seconds = fmax(s->deadline - cd_seconds(), 0);
+    options.after_pass = after_pass;
+    options.context = s;
+    return options;
+}
+
+static cd_status note_time_limit(searcher *s, cd_error *err)
+{
+    cd_search *search = s->search;
+    if (search->out_of_time || search->report.ending != CD_OUT_OF_TIME)
+        return CD_OK;
+    search->out_of_time = true;
+    return s->plan->observer.at_limit(s->plan->observer.context, err);
+}
+
+static cd_status solve(searcher *s, int fold, int point, cd_fit_record *record, cd_error *err)
+{
+    cd_search *search = s->search;
+    cd_solver *solver = s->plan->solver;
+    if (s->weighed != fold && weigh(s, fold, err) != CD_OK)
+        return err->status;
+    if (s->resumed && cd_solver_start_from(solver, s->resumed, err) != CD_OK)
+        return err->status;
+    s->earlier_passes = s->resumed ? search->journal.passes : 0;
+    s->resumed = NULL;
+
+    search->fold = fold;
+    search->point = point;
+    const cd_fit_options options = options_at(s, fold, point);
+    if (cd_solver_fit(solver, &options, &search->report, err) != CD_OK)
+        return err->status;
+    search->report.passes += s->earlier_passes;
+    search->journal.passes = search->report.passes;
+    *record = (cd_fit_record){.objective = search->report.objective,
+                              .nonzeros = search->report.nonzeros,
+                              .passes = search->report.passes,
+                              .converged = search->report.ending == CD_CONVERGED,
+                              .valid_loss = NAN,
+                              .valid_error = NAN};
+    if ((fold != CD_ALL_FOLDS || s->plan->validation_weights) &&
+        cd_solver_validation_loss(solver, &record->valid_loss, &record->valid_error, err) != CD_OK)
+        return err->status;
+    if (fold == CD_ALL_FOLDS && s->plan->observer.after_point(s->plan->observer.context, err) != CD_OK)
+        return err->status;
+    return note_time_limit(s, err);
+}
+
+/* Takes the next fit's result from the journal, having run the fit if it is not there yet. */
+static cd_status next_fit(searcher *s, int fold, int point, cd_fit_record *record, cd_error *err)
+{
+    cd_search *search = s->search;
+    cd_journal *journal = &search->journal;
+    if (s->replayed == journal->count) {
+        if (cd_reserve(&journal->fits, &journal->capacity, journal->count + 1, sizeof *record, err) !=
+                CD_OK ||
+            solve(s, fold, point, &journal->fits[journal->count], err) != CD_OK)
+            return err->status;
+        journal->count++;
+    }
+    *record = journal->fits[s->replayed++];
+    search->fits++;
+    search->unconverged_fits += !record->converged;
+    search->passes += record->passes;
+    return CD_OK;
+}
+
+/* Gives a point the mean of the losses of the folds that have begun, weighted by their rows, and the
+ * standard error of that mean. */
+static void pool_folds(const searcher *s, int point)
+{
+    const cd_folds *folds = s->plan->folds;
+    const cd_fit_record *fits = s->fold_fits + point;
+    cd_fit_record *pooled = &s->search->path.points[point].fit;
+    double weight = 0, mean = 0, squares = 0;
+    int count = 0;
+    for (; count < folds->count && s->fold_points[count] > point; count++) {
+        const double loss = fits[(size_t)count * (size_t)s->search->planned].valid_loss, step = loss - mean;
+        weight += folds->weights[count];
+        mean += step * (folds->weights[count] / weight);
+        squares += folds->weights[count] * step * (loss - mean);
+    }
+    pooled->valid_loss = mean;
+    pooled->valid_error = count > 1 ? sqrt(squares / weight / (count - 1)) : fits->valid_error;
+}
+
+/* Takes a fold up to `end`. With `until_turned` it stops sooner if the curve so far has clearly turned. */
+static cd_status advance_fold(searcher *s, int fold, int end, bool until_turned, cd_error *err)
+{
+    cd_search *search = s->search;
+    cd_fit_record *fits = s->fold_fits + (size_t)fold * (size_t)search->planned;
+    while (s->fold_points[fold] < end && !search->out_of_time) {
+        const int point = s->fold_points[fold]++;
+        if (next_fit(s, fold, point, &fits[point], err) != CD_OK)
+            return err->status;
+        pool_folds(s, point);
+        if (until_turned && cd_path_has_turned(&search->path, point + 1))
+            break;
+    }
+    return CD_OK;
+}
+
+/* Points that different folds have reached cannot be compared, so the fold that time cut short is dropped,
+ * unless it is the only one. */
+static void drop_unfinished_fold(searcher *s)
+{
+    cd_search *search = s->search;
+    const int folds = s->plan->folds->count;
+    if (s->fold_points[folds - 1] > 0 && search->fold < folds - 1) {
+        search->path.count = s->fold_points[folds - 1];
+        return;
+    }
+    if (search->fold > 0)
+        s->fold_points[search->fold] = 0;
+    search->path.count = s->fold_points[0];
+    for (int point = 0; point < search->path.count; point++)
+        pool_folds(s, point);
+}
+
+/* The solver holds one fold at a time, so the first fold scouts how far the path is worth following. If the
+ * mean over all folds has not turned by then, they all go further. */
+static cd_status cross_validate(searcher *s, cd_error *err)
+{
+    cd_search *search = s->search;
+    const cd_folds *folds = s->plan->folds;
+    s->row_weights = cd_allocate(folds->rows.count, sizeof *s->row_weights, err);
+    s->fold_fits = cd_allocate((size_t)folds->count * (size_t)search->planned, sizeof *s->fold_fits, err);
+    s->fold_points = cd_allocate((size_t)folds->count, sizeof *s->fold_points, err);
+    if (err->status != CD_OK || advance_fold(s, 0, search->planned, true, err) != CD_OK)
+        return err->status;
+
+    for (int end = s->fold_points[0];; end = CD_MIN(end + end / 4 + EXTRA_POINTS, search->planned)) {
+        for (int fold = 0; fold < folds->count; fold++)
+            if (advance_fold(s, fold, end, false, err) != CD_OK)
+                return err->status;
+        search->path.count = end;
+        if (search->out_of_time)
+            drop_unfinished_fold(s);
+        if (search->out_of_time || end == search->planned || cd_path_has_turned(&search->path, end))
+            return CD_OK;
+    }
+}
+
+static cd_status fit_all_rows(searcher *s, int point, cd_error *err)
+{
+    cd_fit_record *kept = &s->search->path.points[point].fit, fit;
+    if (next_fit(s, CD_ALL_FOLDS, point, &fit, err) != CD_OK)
+        return err->status;
+    if (s->plan->folds) {
+        fit.valid_loss = kept->valid_loss;
+        fit.valid_error = kept->valid_error;
+    }
+    *kept = fit;
+    return CD_OK;
+}
+
+static cd_status follow_path(searcher *s, cd_error *err)
+{
+    cd_search *search = s->search;
+    for (int point = 0; point < search->path.count && !search->out_of_time; point++) {
+        if (fit_all_rows(s, point, err) != CD_OK)
+            return err->status;
+        if (!s->plan->folds && (search->out_of_time || (s->plan->validation_weights &&
+                                                        cd_path_has_turned(&search->path, point + 1))))
+            search->path.count = point + 1;
+    }
+    return CD_OK;
+}
+
+static cd_status lay_out(searcher *s, cd_error *err)
+{
+    cd_search *search = s->search;
+    const cd_search_plan *plan = s->plan;
+    double *largest_alpha = &search->journal.largest_alpha;
+    if (plan->shape.count == 0)
+        return cd_path_of_one(&search->path, plan->fit.alpha, plan->fit.lambda, err);
+    if (!s->resumed && (weigh(s, CD_ALL_FOLDS, err) != CD_OK ||
+                        cd_solver_largest_alpha(plan->solver, largest_alpha, err) != CD_OK))
+        return err->status;
+    return cd_path_lay_out(&search->path, &plan->shape, *largest_alpha, err);
+}
+
+/* Leaves the solver at the chosen point. Fitting it afresh costs less than keeping every point's weights. */
+static cd_status settle(searcher *s, bool time_was_kept, cd_error *err)
+{
+    cd_search *search = s->search;
+    const cd_search_plan *plan = s->plan;
+    search->chosen = validates(plan) ? cd_path_pick(&search->path, search->path.count, plan->pick_one_error)
+                                     : search->path.count - 1;
+    if (s->weighed != CD_ALL_FOLDS || search->point != search->chosen)
+        s->weighed = NO_ROWS;
+    if ((s->weighed == NO_ROWS || (search->out_of_time && time_was_kept)) &&
+        fit_all_rows(s, search->chosen, err) != CD_OK)
+        return err->status;
+    if (search->out_of_time || search->report.ending != CD_OUT_OF_PASSES || plan->fit.exact_passes)
+        return CD_OK;
+    search->journal.count--; /* The last fit is still under way. */
+    return plan->observer.at_limit(plan->observer.context, err);
+}
+
+cd_status cd_search_run(cd_search *search, const cd_search_plan *plan, cd_error *err)
+{
+    const double start = cd_seconds(), seconds = plan->fit.max_seconds;
+    const bool keeps_time = plan->folds || (validates(plan) && plan->shape.count > 0);
+    searcher s = {.search = search,
+                  .plan = plan,
+                  .weighed = NO_ROWS,
+                  .resumed = plan->resumed,
+                  .deadline = start + (keeps_time ? share_for_choosing : 1) * seconds};
+    if (lay_out(&s, err) != CD_OK)
+        goto done;
+    search->planned = search->path.count;
+    if ((plan->folds && cross_validate(&s, err) != CD_OK) || follow_path(&s, err) != CD_OK)
+        goto done;
+    s.deadline = start + seconds;
+    settle(&s, keeps_time, err);
+done:
+    free(s.row_weights);
+    free(s.fold_fits);
+    free(s.fold_points);
+    return err->status;
+}
+
+void cd_search_free(cd_search *search)
+{
+    free(search->journal.fits);
+    free(search->path.points);
+}
