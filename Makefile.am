@@ -1,4 +1,4 @@
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(LIBRARIES_CFLAGS)
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/src $(LIBRARIES_CFLAGS)
 AM_CFLAGS = -std=c11 -fopenmp -pthread -fno-math-errno -Wall -Wextra -Wshadow
 LDADD = libgpucd.a $(LIBRARIES_LIBS) $(CUDA_LIBS) -ldl -lm
 ARFLAGS = cr
@@ -10,6 +10,33 @@ noinst_LIBRARIES = libgpucd.a
 libgpucd_a_SOURCES =
 EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/*/*.h)
 CLEANFILES =
+
+dist_man_MANS = man/gpucd.1
+dist_doc_DATA = README.md
+manualdir = $(docdir)/docs
+dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
+completiondir = $(datadir)/bash-completion/completions
+EXTRA_DIST += data man/completion.bash man/refresh scripts tests/requirements.txt
+
+install-data-local:
+	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
+	$(INSTALL_DATA) $(srcdir)/man/completion.bash '$(DESTDIR)$(completiondir)/gpucd'
+
+uninstall-local:
+	rm -f '$(DESTDIR)$(completiondir)/gpucd'
+
+# What was installed must work away from the source, with an empty environment.
+installcheck-local:
+	test -s '$(DESTDIR)$(man1dir)/gpucd.1' && test -s '$(DESTDIR)$(completiondir)/gpucd'
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && cd "$$folder" && \
+	printf '1 1:1\n0 2:1\n' > two.svm && env -i '$(DESTDIR)$(bindir)/gpucd' train -q two.svm && \
+	test "$$(env -i '$(DESTDIR)$(bindir)/gpucd' predict -q --type label two.svm | xargs)" = '1 0'
+
+# Brings the manual page up to date with the option table.
+.PHONY: manual
+manual: gpucd
+	$(srcdir)/man/refresh ./gpucd $(srcdir)/man/gpucd.1 > gpucd.1.new
+	mv gpucd.1.new $(srcdir)/man/gpucd.1
 
 include src/engine.am
 include src/solver/search.am

@@ -15,13 +15,20 @@ AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 AC_ARG_WITH([cuda], [AS_HELP_STRING([--without-cuda], [build the CPU backend alone])], [], [with_cuda=check])
 AC_ARG_VAR([NVCC], [the CUDA compiler])
 AC_ARG_VAR([NVCCFLAGS], [flags for the CUDA compiler])
-AC_ARG_VAR([CUDA_ARCHS], [GPU architectures to build for, ascending; the last also as PTX])
+AC_ARG_VAR([CUDA_ARCHS], [GPU architectures to build for, ascending, the last also as PTX; or "native"])
 AS_IF([test "$with_cuda" = no], [NVCC=],
       [AC_PATH_PROG([NVCC], [nvcc], [], [$PATH$PATH_SEPARATOR/usr/local/cuda/bin])])
 AS_IF([test -z "$NVCC" && test "$with_cuda" = yes], [AC_MSG_ERROR([nvcc was not found; set NVCC])])
 AS_IF([test -n "$NVCC"], [
     : "${NVCCFLAGS=-O3}"
-    : "${CUDA_ARCHS=$("$NVCC" --list-gpu-arch | sed -n -E 's/^compute_(75|80|90|100|110|120)$/\1/p' | sort -n | xargs)}"
+    known_archs=$("$NVCC" --list-gpu-arch | sed 's/^compute_//' | sort -n)
+    # Code for one architecture runs on the later ones of its generation, and PTX on all later ones.
+    AS_CASE([$CUDA_ARCHS],
+        [""], [CUDA_ARCHS=$(echo "$known_archs" | grep -x -E '75|80|90|100|110|120' | xargs)],
+        [native], [
+            local_archs=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | tr -d .)
+            CUDA_ARCHS=$(echo "$known_archs" | grep -x -F "${local_archs:-none}" | xargs)])
+    : "${CUDA_ARCHS:=75}"
     for arch in $CUDA_ARCHS; do
         CUDA_GENCODE="$CUDA_GENCODE -gencode arch=compute_$arch,code=sm_$arch"
     done
@@ -29,8 +36,8 @@ AS_IF([test -n "$NVCC"], [
     CUDA_LIBS="-L$(dirname "$(readlink -f "$NVCC")")/../lib64 -lcudart_static -lstdc++ -ldl -lrt"
     cuda_version=$("$NVCC" --version | sed -n -E 's/.*release ([[0-9.]]+).*/\1/p')
 ], [CUDA_ARCHS=])
-AC_DEFINE_UNQUOTED([GPUCD_CUDA_VERSION], ["${cuda_version:-none}"])
-AC_DEFINE_UNQUOTED([GPUCD_CUDA_ARCHS], ["${CUDA_ARCHS:-none}"])
+AC_DEFINE_UNQUOTED([GPUCD_CUDA_VERSION], ["${cuda_version:-none}"], [The version of the CUDA toolkit])
+AC_DEFINE_UNQUOTED([GPUCD_CUDA_ARCHS], ["${CUDA_ARCHS:-none}"], [The GPU architectures built for])
 AC_SUBST([CUDA_GENCODE])
 AC_SUBST([CUDA_LIBS])
 AM_CONDITIONAL([HAVE_CUDA], [test -n "$NVCC"])
@@ -39,9 +46,11 @@ AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out the module for mp
 have_mpi=no
 AS_IF([test "$with_mpi" != no], [PKG_CHECK_MODULES([MPI], [ompi-c], [have_mpi=yes], [have_mpi=no])])
 AS_IF([test "$have_mpi" = no && test "$with_mpi" = yes], [AC_MSG_ERROR([Open MPI was not found])])
-AS_IF([test "$have_mpi" = yes], [AC_DEFINE([GPUCD_HAS_MPI], [1])], [AC_DEFINE([GPUCD_HAS_MPI], [0])])
+AS_IF([test "$have_mpi" = yes], [mpi_flag=1], [mpi_flag=0])
+AC_DEFINE_UNQUOTED([GPUCD_HAS_MPI], [$mpi_flag], [Whether the module for mpirun is built])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
+AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
 AC_MSG_NOTICE([CUDA: ${NVCC:-no}; MPI: $have_mpi; tests: $have_criterion])

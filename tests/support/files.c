@@ -102,3 +102,9 @@ void need_program(const char *name)
     if (shell("command -v %s", name).status != 0)
         cr_skip_test("%s is not installed", name);
 }
+
+void need_python(const char *modules)
+{
+    if (shell("python3 -c 'import %s'", modules).status != 0)
+        cr_skip_test("python3 cannot import %s; see tests/requirements.txt", modules);
+}

@@ -42,6 +42,7 @@ bool same_files(const char *path, const char *other);
 const char *source_path(const char *relative); /* such as "data/train.svm" */
 const char *shared_data(const char *name);     /* Skips the test if the reference data is not there. */
 void need_program(const char *name);           /* Skips the test if it is not on PATH. */
+void need_python(const char *modules);         /* Likewise, for modules such as "numpy, scipy". */
 
 /* Processes */
 
