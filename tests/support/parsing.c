@@ -121,8 +121,8 @@ static double *read_values(char **fields, size_t count, double *values)
 model_dump dump_model(const char *path)
 {
     const tsv table = split_tsv(gpucd_ok("dump -m '%s'", path).out);
-    cr_assert(table.columns >= 2);
     const size_t outputs = table.columns - 1;
+    cr_assert(outputs > 0 && table.columns > 0);
     model_dump dump = {.outputs = outputs, .count = table.rows};
     char **line = table.titles;
     if (strcmp(line[0], "class") == 0) {
