@@ -1,0 +1,1 @@
+"""The benchmark of gpucd; see bench/README.md."""
