@@ -42,6 +42,7 @@ include src/engine.am
 include src/solver/search.am
 include src/io/files.am
 include src/table/files.am
+include src/serve/files.am
 include src/cli/files.am
 include tests/files.am
 include bench/files.am

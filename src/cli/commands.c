@@ -13,6 +13,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
     [CLI_PREDICT] =
         {
             .name = "predict",
+            .run = cli_predict,
             .arguments = "[DATA...]",
             .most_arguments = SIZE_MAX,
             .summary = "Print one prediction a row, in order.",
@@ -21,6 +22,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
     [CLI_EVAL] =
         {
             .name = "eval",
+            .run = cli_eval,
             .arguments = "[DATA...]",
             .most_arguments = SIZE_MAX,
             .summary = "Measure a model on labelled rows.",
@@ -55,6 +57,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
     [CLI_UPDATE] =
         {
             .name = "update",
+            .run = cli_update,
             .arguments = "[DATA...]",
             .most_arguments = SIZE_MAX,
             .summary = "Learn from new rows in one streaming pass.",
@@ -63,6 +66,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
     [CLI_PULL] =
         {
             .name = "pull",
+            .run = cli_pull,
             .arguments = "[FILE]",
             .most_arguments = SIZE_MAX,
             .summary = "For each line of keys, print their rows of a model or a table.",

@@ -97,9 +97,15 @@ cd_input_options cli_input_options(const cli_run *run)
 
 cd_status cli_input_open(const cli_run *run, cd_team *team, cd_input **input, cd_error *err)
 {
-    const cli_paths *data = &run->options->data;
     const cd_input_options options = cli_input_options(run);
-    const cd_status status = cd_input_open(data->paths, data->count, &options, input, err);
+    return cli_input_open_with(run, team, &options, input, err);
+}
+
+cd_status cli_input_open_with(const cli_run *run, cd_team *team, const cd_input_options *options,
+                              cd_input **input, cd_error *err)
+{
+    const cli_paths *data = &run->options->data;
+    const cd_status status = cd_input_open(data->paths, data->count, options, input, err);
     if (status != CD_OK)
         return status;
     if (team)

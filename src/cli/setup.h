@@ -20,5 +20,7 @@ cd_input_options cli_input_options(const cli_run *run);
 /* cd_input_open on the command's arguments, with those options. With a `team`, tells it the input's size.
  * If that means reading a terminal, says so. */
 cd_status cli_input_open(const cli_run *run, cd_team *team, cd_input **input, cd_error *err);
+cd_status cli_input_open_with(const cli_run *run, cd_team *team, const cd_input_options *options,
+                              cd_input **input, cd_error *err);
 
 #endif

@@ -48,6 +48,7 @@ static void *start_gpus(void *context)
     const cd_status status = open_queues(&state->team, &cd_gpu_backend, &state->options, &state->failure);
     state->team.start_seconds = cd_seconds() - began;
     state->gpus_up = status == CD_OK;
+    state->gpus_tried = true;
     return NULL;
 }
 
@@ -59,8 +60,10 @@ static void ask_for_gpus(cd_team_state *state)
     state->gpus_asked = true;
     const int code = pthread_create(&state->starter, NULL, start_gpus, state);
     state->starter_runs = code == 0;
-    if (code != 0)
+    if (code != 0) {
         cd_fail(&state->failure, "cannot start a thread: %s", strerror(code));
+        state->gpus_tried = true;
+    }
 }
 
 static void join_starter(cd_team_state *state)
@@ -97,6 +100,12 @@ bool cd_team_expect(cd_team *team, uint64_t input_bytes)
 bool cd_team_has_gpus(cd_team *team)
 {
     return cd_team_state_of(team)->gpus_up;
+}
+
+bool cd_team_is_starting(cd_team *team)
+{
+    const cd_team_state *state = cd_team_state_of(team);
+    return state->gpus_asked && !state->gpus_tried;
 }
 
 bool cd_team_is_lone_shard(cd_team *team)

@@ -43,6 +43,9 @@ bool cd_team_expect(cd_team *team, uint64_t input_bytes);
 /* Whether the GPUs are up, so that cd_team_await would succeed without waiting. From any thread. */
 bool cd_team_has_gpus(cd_team *team);
 
+/* Whether CUDA has been asked to start, and has neither come up nor failed yet. From any thread. */
+bool cd_team_is_starting(cd_team *team);
+
 /* Whether the run is already sure to have one shard. From any thread. */
 bool cd_team_is_lone_shard(cd_team *team);
 

@@ -18,7 +18,7 @@ typedef struct {
 
     pthread_mutex_t lock;
     pthread_t starter;
-    atomic_bool gpus_asked, gpus_up;
+    atomic_bool gpus_asked, gpus_up, gpus_tried;
     bool starter_runs, settled;
     cd_error failure;
 

@@ -2,6 +2,22 @@
 #ifndef CD_STAGES_SERVING_H
 #define CD_STAGES_SERVING_H
 
-#define CD_SERVING_STAGES(EACH, ORDERED, EXACT)
+#include "stages/ftrl.h"
+#include "stages/pull.h"
+#include "stages/unpad.h"
+
+#define CD_SERVING_STAGES(EACH, ORDERED, EXACT)                                                              \
+    EACH(count_entries, cd_unpadding)                                                                        \
+    EACH(unpad, cd_unpadding)                                                                                \
+    EACH(claim_rows, cd_finding)                                                                             \
+    EACH(find_rows, cd_finding)                                                                              \
+    EACH(read_rows, cd_reading)                                                                              \
+    EACH(sum_rows, cd_reading)                                                                               \
+    EACH(move_rows, cd_moving)                                                                               \
+    EACH(append_rows, cd_appending)                                                                          \
+    EACH(ftrl_products, cd_learning)                                                                         \
+    EXACT(ftrl_slopes, cd_learning)                                                                          \
+    EACH(ftrl_push, cd_learning)                                                                             \
+    EACH(ftrl_apply, cd_learning)
 
 #endif

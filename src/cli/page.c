@@ -1,0 +1,35 @@
+#include "cli/page.h"
+
+#include "cli/results.h"
+#include "core/host.h"
+#include "io/format.h"
+
+char *cli_page_room(cli_page *page, size_t numbers, size_t bytes, cd_error *err)
+{
+    const size_t needed = page->size + numbers * (CD_NUMBER_BYTES + 1) + bytes + 1;
+    return cd_reserve(&page->text, &page->capacity, needed, 1, err) == CD_OK ? page->text + page->size : NULL;
+}
+
+void cli_page_end_line(cli_page *page, char *end)
+{
+    *end++ = '\n';
+    page->size = (size_t)(end - page->text);
+}
+
+char *cli_write_numbers(char *out, const double *numbers, size_t count, char separator,
+                        char *(*format)(char *, double))
+{
+    for (size_t i = 0; i < count; i++) {
+        if (i > 0)
+            *out++ = separator;
+        out = format(out, numbers[i]);
+    }
+    return out;
+}
+
+cd_status cli_page_print(cli_page *page, cd_error *err)
+{
+    cli_write(page->text, page->size);
+    page->size = 0;
+    return cli_flush(err);
+}

@@ -1,0 +1,28 @@
+/* The text that one worker makes of one piece, kept until its turn to be printed. */
+#ifndef CD_CLI_PAGE_H
+#define CD_CLI_PAGE_H
+
+#include "core/error.h"
+
+/* Starts zeroed, and is given to free() through `text`. */
+typedef struct {
+    char *text;
+    size_t size, capacity;
+    char apart[64]; /* keeps two workers' sizes off one cache line */
+} cli_page;
+
+/* Returns where to write up to `numbers` numbers, each with a separator, and `bytes` more. NULL on failure.
+ */
+char *cli_page_room(cli_page *page, size_t numbers, size_t bytes, cd_error *err);
+
+/* Keeps what was written up to `end`, and ends the line. */
+void cli_page_end_line(cli_page *page, char *end);
+
+/* Writes numbers with `separator` between them, and returns their end. */
+char *cli_write_numbers(char *out, const double *numbers, size_t count, char separator,
+                        char *(*format)(char *, double));
+
+/* Prints the page at once, for a reader who waits for it, and empties it. */
+cd_status cli_page_print(cli_page *page, cd_error *err);
+
+#endif

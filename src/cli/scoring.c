@@ -1,0 +1,91 @@
+#include "cli/scoring.h"
+
+#include "cli/phases.h"
+#include "io/model_file.h"
+
+typedef struct {
+    cli_scoring *scoring;
+    const cli_score_sink *sink;
+    bool by_slot;
+    bool in_order; /* A piece does not know its rows' numbers, and so its offsets, until its turn comes. */
+    cli_pulled pulled[CD_MAX_THREADS];
+} pass;
+
+static cd_status complete_margins(const cd_model *model, const cli_scored *piece, cd_error *err)
+{
+    double *margin = piece->numbers;
+    for (size_t row = 0; row < piece->rows->count; row++) {
+        for (int k = 0; k < model->outputs; k++, margin++) {
+            *margin += model->bias[k];
+            *margin += piece->given.offsets ? piece->given.offsets[row] : 0;
+            if (!isfinite(*margin))
+                return cd_rows_fail(piece->rows, row, err, "the margin is beyond the range of a double");
+        }
+    }
+    return CD_OK;
+}
+
+static cd_status hand_on(pass *work, int worker, const cd_rows *rows, cd_error *err)
+{
+    cli_scored piece = {.rows = rows, .numbers = work->pulled[worker].numbers};
+    if (cli_row_files_read(&work->scoring->files, rows, &piece.given, err) != CD_OK ||
+        (!work->by_slot && complete_margins(&work->scoring->model, &piece, err) != CD_OK))
+        return err->status;
+    return work->sink->take(work->sink->context, worker, &piece, err);
+}
+
+static cd_status process(void *context, int worker, const cd_rows *rows, cd_error *err)
+{
+    pass *work = context;
+    if (cli_server_pull(work->scoring->server, worker, rows, work->by_slot ? CD_EACH_ROW : CD_ROW_SUMS,
+                        &work->pulled[worker], err) != CD_OK)
+        return err->status;
+    return work->in_order ? CD_OK : hand_on(work, worker, rows, err);
+}
+
+static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error *err)
+{
+    pass *work = context;
+    if (work->in_order && hand_on(work, worker, rows, err) != CD_OK)
+        return err->status;
+    cli_stream_count(&work->scoring->stream, rows);
+    return work->sink->commit(work->sink->context, worker, err);
+}
+
+cd_status cli_scoring_read_model(cli_scoring *scoring, const cli_run *run, cd_error *err)
+{
+    cli_phase("read_model");
+    return cd_model_read(run->options->model, &scoring->model, err);
+}
+
+cd_status cli_scoring_run(cli_scoring *scoring, const cli_run *run, const cli_score_sink *sink, cd_error *err)
+{
+    const cd_model *model = &scoring->model;
+    const cd_table_content content = {model->count, (size_t)model->outputs, sizeof(double), model->keys,
+                                      model->weights};
+    cli_phase("set_up");
+    if (cli_row_files_open(&scoring->files, run->options, model, err) != CD_OK ||
+        cli_stream_open(&scoring->stream, run, content.width, err) != CD_OK)
+        return err->status;
+    scoring->server = cli_server_new(&scoring->stream, &content, err);
+    if (!scoring->server)
+        return err->status;
+
+    cli_phase("stream");
+    pass work = {.scoring = scoring,
+                 .sink = sink,
+                 .by_slot = run->options->by_slot,
+                 .in_order = cli_row_files_are_used(&scoring->files)};
+    if (cd_input_read(scoring->stream.input, &(cd_row_sink){&work, process, commit}, err) != CD_OK ||
+        cli_row_files_finish(&scoring->files, err) != CD_OK)
+        return err->status;
+    return cli_server_report(scoring->server, err);
+}
+
+void cli_scoring_free(cli_scoring *scoring)
+{
+    cli_server_free(scoring->server);
+    cli_stream_close(&scoring->stream);
+    cli_row_files_close(&scoring->files);
+    cd_model_free(&scoring->model);
+}

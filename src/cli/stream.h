@@ -1,0 +1,24 @@
+/* The input and the devices of a command that streams rows, and so cannot wait to learn their number. */
+#ifndef CD_CLI_STREAM_H
+#define CD_CLI_STREAM_H
+
+#include "cli/setup.h"
+
+/* Starts zeroed. */
+typedef struct {
+    const cli_run *run;
+    cd_input *input;
+    cd_team *team;        /* ready, unless there is a stand-in */
+    cd_team *stand_in;    /* with `auto`: the CPU, which works until the input proves large */
+    uint64_t rows, bytes; /* counted so far */
+} cli_stream;
+
+/* `numbers_per_key` is how much output an entry or a row can cause. Pieces shrink as it grows. */
+cd_status cli_stream_open(cli_stream *stream, const cli_run *run, size_t numbers_per_key, cd_error *err);
+
+/* Counts a piece that has been dealt with, in input order, and shows the progress. */
+void cli_stream_count(cli_stream *stream, const cd_rows *rows);
+
+void cli_stream_close(cli_stream *stream);
+
+#endif

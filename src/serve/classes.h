@@ -1,0 +1,24 @@
+/* The classes of a model that is being made from a stream, which shows them one by one. */
+#ifndef CD_SERVE_CLASSES_H
+#define CD_SERVE_CLASSES_H
+
+#include "core/model.h"
+
+/* Starts zeroed but for `model`, which has room for CD_MAX_CLASSES classes and none yet. */
+typedef struct {
+    cd_model *model;
+    int met;
+    double first; /* label */
+} cd_class_finder;
+
+/* Whether the model would take `label` as one more class. */
+bool cd_class_is_new(const cd_class_finder *finder, double label);
+
+/* Whether taking it changes the weights, which must then be in the model and not with a learner. */
+bool cd_class_changes_weights(const cd_class_finder *finder, double label);
+
+/* Takes it. Until the second of two classes shows itself, a first label above 0 is the positive class, beside
+ * 0, and any other is the negative, beside 1. A class of softmax starts with weights of 0. */
+cd_status cd_class_add(cd_class_finder *finder, double label, cd_error *err);
+
+#endif

@@ -1,0 +1,64 @@
+#include "serve/response.h"
+
+#include "core/softmax.h"
+
+#include <stdio.h>
+
+void cd_margins_to_responses(const cd_model *model, double *margins)
+{
+    const cd_loss_traits *traits = &cd_losses[model->loss.kind];
+    if (model->loss.kind == CD_SOFTMAX) {
+        const cd_softmax sum = cd_softmax_of(margins, model->outputs, 1);
+        for (int k = 0; k < model->outputs; k++)
+            margins[k] = cd_softmax_probability(sum, margins[k]);
+    } else if (traits->probabilistic) {
+        margins[0] = cd_sigmoid(margins[0]);
+    } else if (traits->log_link) {
+        margins[0] = exp(margins[0]);
+    }
+}
+
+int cd_likeliest_class(const cd_model *model, const double *margins)
+{
+    if (model->loss.kind != CD_SOFTMAX)
+        return margins[0] > 0;
+    int best = 0;
+    for (int k = 1; k < model->outputs; k++)
+        best = margins[k] > margins[best] ? k : best;
+    return best;
+}
+
+static bool is_usual_negative(double label)
+{
+    return label == 0 || label == -1;
+}
+
+static bool is_class(const cd_model *model, double label)
+{
+    const double *classes = model->classes;
+    if (model->class_count > 0 && classes[cd_class_of(classes, model->class_count, label)] == label)
+        return true;
+    return model->loss.kind != CD_SOFTMAX && model->class_count == 2 && classes[1] == 1 &&
+           is_usual_negative(classes[0]) && is_usual_negative(label);
+}
+
+bool cd_label_fits(const cd_model *model, double label, char why[CD_REASON_BYTES])
+{
+    const cd_loss_traits *traits = &cd_losses[model->loss.kind];
+    const bool classifies = traits->labels == CD_TWO_CLASSES || traits->labels == CD_CLASSES;
+    if (classifies ? is_class(model, label)
+                   : traits->labels == CD_ANY_LABEL || label > 0 ||
+                         (label == 0 && traits->labels == CD_LABEL_NOT_NEGATIVE))
+        return true;
+    if (!classifies)
+        (void)snprintf(why, CD_REASON_BYTES, "the %s loss needs labels %s, not %.15g", traits->name,
+                       traits->labels == CD_LABEL_POSITIVE ? "above 0" : "of 0 or more", label);
+    else if (model->class_count == 2)
+        (void)snprintf(why, CD_REASON_BYTES,
+                       "the label %.15g is neither of the model's classes, %.15g and %.15g", label,
+                       model->classes[0], model->classes[1]);
+    else
+        (void)snprintf(why, CD_REASON_BYTES, "the label %.15g is none of the model's %d classes", label,
+                       model->class_count);
+    return false;
+}
