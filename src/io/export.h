@@ -10,8 +10,8 @@
 cd_status cd_export_xgboost(const cd_model *model, FILE *out, cd_error *err);
 cd_status cd_export_liblinear(const cd_model *model, FILE *out, cd_error *err);
 
-/* Lists the keys at `positions`, in that order; with NULL, every key that has a nonzero weight. `names`,
- * which may be NULL, has a name or NULL for each of the `positions`. */
+/* Lists the keys at `positions`, in that order. `names`,
+ * which may be NULL, has a name in valid UTF-8, or NULL, for each of the `positions`. */
 cd_status cd_export_json(const cd_model *model, const size_t *positions, const char *const *names,
                          size_t count, FILE *out, cd_error *err);
 

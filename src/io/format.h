@@ -16,4 +16,11 @@ char *cd_format_9g(char *out, double value);
 char *cd_format_float(char *out, float value);
 char *cd_format_double(char *out, double value);
 
+/* cd_format_double as a string. */
+typedef struct {
+    char text[CD_NUMBER_BYTES];
+} cd_number_text;
+
+cd_number_text cd_double_text(double value);
+
 #endif

@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/rows.h"
 
+enum { CD_PIECE_BYTES = 1 << 20 };
+
 typedef enum {
     CD_FIRST_FIELD_LABEL,       /* LABEL or LABEL:WEIGHT */
     CD_FIRST_FIELD_PLAIN_LABEL, /* a colon is refused as ambiguous, naming the two flags that settle it */
@@ -22,7 +24,8 @@ typedef struct {
     uint64_t padding_key;
     bool unpad; /* hand padded batches on as ragged rows, their repeated keys merged */
     int threads;
-    int rank, ranks; /* read this share of the input; `ranks` 0 or 1 reads it all */
+    int rank, ranks;    /* read this share of the input; `ranks` 0 or 1 reads it all */
+    size_t piece_bytes; /* about how much input makes a piece; 0 means CD_PIECE_BYTES */
 } cd_input_options;
 
 typedef struct cd_input cd_input;
@@ -48,18 +51,19 @@ uint64_t cd_input_size(const cd_input *input);
 /* Whether the pieces' `bytes` will add up to that size, as they do without pipes and compression. */
 bool cd_input_size_is_exact(const cd_input *input);
 
-/* Sets `*columns` if the input is one regular file that is stored by column, else NULL. They stay valid
- * until the input is closed. Columns with no entry are left out. */
+/* Sets `*columns` if the input is one regular file that is stored by column, in order and with no repeats,
+ * else NULL. They stay valid until the input is closed. Columns with no entry are left out. */
 cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err);
 
 /* Reads everything, once. Pieces without rows are not handed on. Memory does not grow with text's rows. */
 cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err);
 
-/* For a sink: fails with a message that the reader starts with the FILE:LINE of that row of the piece. */
+/* For a sink, on its worker's thread: fails with a message that the reader starts with the FILE:LINE of that
+ * row of the piece. */
 cd_status cd_rows_fail(const cd_rows *rows, size_t row, cd_error *err, const char *format, ...)
     __attribute__((format(printf, 4, 5)));
 
-/* After reading: writes FILE:LINE for a piece's `order` and one of its `lines`. */
+/* During or after reading: writes FILE:LINE for a piece's `order` and one of its `lines`. */
 void cd_input_locate(const cd_input *input, uint64_t order, uint32_t line, char *place, size_t size);
 
 void cd_input_close(cd_input *input); /* Accepts NULL. */

@@ -3,7 +3,11 @@
 #define CD_IO_SAFETENSORS_H
 
 #include "core/error.h"
+#include "io/stream.h"
 #include "io/tensor.h"
+
+#define CD_VERSION_NOTE "format_version"
+#define CD_FORMAT_VERSION "1"
 
 /* A string of the metadata. */
 typedef struct {
@@ -26,11 +30,19 @@ typedef struct cd_safetensors cd_safetensors;
 /* Maps a regular file, and reads a pipe or a compressed file into memory. Borrows `path`. */
 cd_status cd_safetensors_open(const char *path, cd_safetensors **file, cd_error *err);
 
+/* The same for a stream that has been peeked at. Borrows `name`, but not the stream. */
+cd_status cd_safetensors_load(cd_stream *stream, const char *name, cd_safetensors **file, cd_error *err);
+
 /* Fails unless the file has a checksum, and it is right. */
 cd_status cd_safetensors_verify(const cd_safetensors *file, cd_error *err);
 
+/* Fails if the file states a version that is not CD_FORMAT_VERSION. */
+cd_status cd_safetensors_check_version(const cd_safetensors *file, cd_error *err);
+
 /* The string of that name, or NULL. */
 const char *cd_safetensors_note(const cd_safetensors *file, const char *name);
+
+bool cd_safetensors_has(const cd_safetensors *file, const char *tensor_name);
 
 /* Sets `*tensor`, which stays valid until the file is closed. Being absent is no failure: `data` is NULL. */
 cd_status cd_safetensors_find(cd_safetensors *file, const char *name, cd_tensor *tensor, cd_error *err);
@@ -39,6 +51,7 @@ cd_status cd_safetensors_find(cd_safetensors *file, const char *name, cd_tensor 
 cd_status cd_safetensors_require(cd_safetensors *file, const char *name, cd_dtype type, size_t count,
                                  const void **data, cd_error *err);
 
+size_t cd_safetensors_size(const cd_safetensors *file);
 const char *cd_safetensors_name(const cd_safetensors *file); /* The file's, for messages. */
 
 void cd_safetensors_close(cd_safetensors *file); /* Accepts NULL. */

@@ -47,7 +47,7 @@ typedef struct cd_names cd_names;
 
 cd_status cd_read_names(const char *path, cd_names **names, cd_error *err);
 
-/* The rest of the key's line, as it stands (it may hold control characters), or NULL. */
+/* The rest of the key's line without outer blanks (it may hold control characters), or NULL. */
 const char *cd_names_find(const cd_names *names, uint64_t key);
 
 void cd_names_free(cd_names *names); /* Accepts NULL. */

@@ -2,6 +2,7 @@
 #ifndef CD_IO_TENSOR_H
 #define CD_IO_TENSOR_H
 
+#include "core/error.h"
 #include "core/shared.h"
 
 typedef enum {
@@ -48,5 +49,14 @@ uint64_t cd_tensor_integer(const cd_tensor *tensor, size_t i);
 
 /* The position of the first NaN or infinity among elements `first` to `end`, else `end`. */
 size_t cd_tensor_find_nonfinite(const cd_tensor *tensor, size_t first, size_t end);
+
+#define CD_ANY_COUNT SIZE_MAX
+
+/* Each fails with a message that starts with `file`. A vector must be there, and be [count] or [count, 1].
+ * Keys are a vector of integers, none negative. */
+cd_status cd_tensor_check_vector(const cd_tensor *tensor, size_t count, const char *file, cd_error *err);
+cd_status cd_tensor_check_keys(const cd_tensor *tensor, size_t count, const char *file, cd_error *err);
+cd_status cd_tensor_check_integers(const cd_tensor *tensor, const char *file, cd_error *err);
+cd_status cd_tensor_check_finite(const cd_tensor *tensor, const char *file, cd_error *err);
 
 #endif

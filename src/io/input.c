@@ -1,0 +1,264 @@
+#include "io/source.h"
+
+#include "core/host.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static bool is_stdin(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+static cd_status inspect_regular(cd_source *source, size_t piece_bytes, cd_error *err)
+{
+    int fd;
+    if (cd_open_path(source->path, &fd, err) != CD_OK)
+        return err->status;
+    char head[CD_HEAD_BYTES];
+    const off_t offset = lseek(fd, 0, SEEK_CUR);
+    const ssize_t got = pread(fd, head, sizeof head, offset);
+    if (got < 0)
+        cd_fail_errno(err, cd_path_name(source->path));
+    close(fd);
+    if (got < 0)
+        return err->status;
+    source->offset = (uint64_t)offset;
+    source->size = (uint64_t)CD_MAX(source->status.st_size - offset, 0);
+    source->stored = cd_content_of(head, (size_t)got);
+    source->is_binary = source->stored != CD_CONTENT_TEXT && !cd_is_compressed(source->stored);
+    if (source->stored != CD_CONTENT_TEXT)
+        return CD_OK;
+    source->ranges = (source->size + piece_bytes - 1) / piece_bytes;
+    source->range_lines = cd_allocate(source->ranges, sizeof *source->range_lines, err);
+    return err->status;
+}
+
+static cd_status add_file(cd_input *input, const char *path, const struct stat *status, cd_error *err)
+{
+    if (input->count == CD_MAX_FILES)
+        return cd_fail(err, "%s: the input has more files than the limit of %d", path, CD_MAX_FILES);
+    const bool read_once = S_ISFIFO(status->st_mode) || is_stdin(path);
+    for (size_t i = 0; read_once && i < input->count; i++)
+        if (cd_same_file(&input->sources[i].status, status) &&
+            (S_ISFIFO(status->st_mode) || is_stdin(input->sources[i].path)))
+            return cd_fail_usage(err, "%s is named twice, but can be read only once", cd_path_name(path));
+    if (cd_reserve(&input->sources, &input->capacity, input->count + 1, sizeof *input->sources, err) != CD_OK)
+        return err->status;
+    cd_source *source = &input->sources[input->count++];
+    *source = (cd_source){.path = strdup(path), .status = *status};
+    if (!source->path)
+        return cd_fail_errno(err, path);
+    if (S_ISREG(status->st_mode))
+        return inspect_regular(source, input->options.piece_bytes, err);
+    /* Opening and closing a named pipe would end its writer. */
+    return is_stdin(path) || access(path, R_OK) == 0 ? CD_OK : cd_fail_errno(err, path);
+}
+
+static int is_listed(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_name[0] != '_';
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static cd_status add_member(cd_input *input, const char *directory, const char *name, cd_error *err)
+{
+    char *path;
+    if (asprintf(&path, "%s%s%s", directory, directory[strlen(directory) - 1] == '/' ? "" : "/", name) < 0)
+        return cd_fail_errno(err, directory);
+    struct stat status;
+    if (stat(path, &status) != 0)
+        cd_fail_errno(err, path);
+    else if (!S_ISDIR(status.st_mode))
+        add_file(input, path, &status, err);
+    free(path);
+    return err->status;
+}
+
+static cd_status add_directory(cd_input *input, const char *path, cd_error *err)
+{
+    struct dirent **entries;
+    const int count = scandir(path, &entries, is_listed, by_name);
+    if (count < 0)
+        return cd_fail_errno(err, path);
+    const size_t before = input->count;
+    for (int i = 0; i < count; i++) {
+        if (err->status == CD_OK)
+            add_member(input, path, entries[i]->d_name, err);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    if (input->count == before)
+        return cd_fail(err, "%s: the directory %s", path,
+                       count > 0 ? "has only directories, which are not read; name them instead"
+                                 : "is empty of data files (names that start with _ or . do not count)");
+    return err->status;
+}
+
+static cd_status add_path(cd_input *input, const char *path, cd_error *err)
+{
+    struct stat status;
+    if ((is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0)
+        return cd_fail_errno(err, cd_path_name(path));
+    if (S_ISDIR(status.st_mode) && !is_stdin(path))
+        return add_directory(input, path, err);
+    return add_file(input, path, &status, err);
+}
+
+static cd_status fail_labels_for_text(const cd_source *source, cd_error *err)
+{
+    return cd_fail_usage(err, "--labels is for binary input, but %s is text", cd_path_name(source->path));
+}
+
+cd_status cd_input_open(char *const paths[], size_t count, const cd_input_options *options, cd_input **opened,
+                        cd_error *err)
+{
+    cd_input *input = *opened = cd_allocate(1, sizeof *input, err);
+    if (!input)
+        return err->status;
+    input->options = *options;
+    input->options.threads = CD_MAX(options->threads, 1);
+    input->options.ranks = CD_MAX(options->ranks, 1);
+    input->options.piece_bytes = options->piece_bytes ? options->piece_bytes : CD_PIECE_BYTES;
+    for (size_t i = 0; i < CD_MAX(count, 1) && err->status == CD_OK; i++)
+        add_path(input, count ? paths[i] : "-", err);
+    if (err->status == CD_OK && options->labels_path) {
+        if (input->count > 1)
+            cd_fail_usage(err, "--labels goes with one data file, not %zu", input->count);
+        else if (input->sources[0].ranges > 0)
+            fail_labels_for_text(&input->sources[0], err);
+    }
+    if (err->status != CD_OK) {
+        cd_input_close(input);
+        *opened = NULL;
+    }
+    return err->status;
+}
+
+uint64_t cd_input_size(const cd_input *input)
+{
+    uint64_t size = 0;
+    for (size_t i = 0; i < input->count; i++)
+        size += input->sources[i].size;
+    return size;
+}
+
+bool cd_input_size_is_exact(const cd_input *input)
+{
+    for (size_t i = 0; i < input->count; i++)
+        if (!S_ISREG(input->sources[i].status.st_mode) || cd_is_compressed(input->sources[i].stored))
+            return false;
+    return true;
+}
+
+cd_status cd_source_open(const cd_source *source, cd_extent *extent, cd_error *err)
+{
+    *extent = (cd_extent){.name = cd_path_name(source->path), .offset = source->offset, .size = source->size};
+    struct stat status;
+    if (cd_open_path(source->path, &extent->fd, err) != CD_OK)
+        return err->status;
+    if (fstat(extent->fd, &status) == 0 && cd_same_file(&status, &source->status))
+        return CD_OK;
+    close(extent->fd);
+    extent->fd = -1;
+    return cd_fail(err, "%s: the file was replaced while it was being read", extent->name);
+}
+
+cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, size_t range, cd_text *text,
+                               cd_error *err)
+{
+    const uint64_t first = range * input->options.piece_bytes;
+    return cd_read_lines(extent, first, CD_MIN(first + input->options.piece_bytes, extent->size), text, err);
+}
+
+cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
+                          bool *stopped, cd_error *err)
+{
+    cd_stream *stream;
+    cd_content content;
+    if (cd_stream_open(source->path, stop_fd, &stream, err) != CD_OK)
+        return err->status;
+    if (cd_stream_peek(stream, &content, err) == CD_OK) {
+        if (content != CD_CONTENT_TEXT) {
+            source->is_binary = true;
+            cd_binary_load(stream, cd_path_name(source->path), &input->options, &source->binary, err);
+        } else if (input->options.labels_path) {
+            fail_labels_for_text(source, err);
+        } else {
+            *text = stream;
+            return CD_OK;
+        }
+    }
+    *stopped = cd_stream_was_stopped(stream);
+    cd_stream_close(stream);
+    return err->status;
+}
+
+cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err)
+{
+    cd_source *source = &input->sources[0];
+    *columns = NULL;
+    if (input->count > 1 || !source->is_binary)
+        return CD_OK;
+    cd_stream *text = NULL;
+    bool stopped;
+    if (!source->binary && cd_source_start(input, source, -1, &text, &stopped, err) != CD_OK)
+        return err->status;
+    cd_stream_close(text);
+    return source->binary ? cd_binary_columns(source->binary, columns, err) : CD_OK;
+}
+
+/* Ranges that another rank read, or that are still being parsed, are read again to count their lines. */
+static cd_status count_lines_before(const cd_input *input, const cd_source *source, size_t range,
+                                    uint64_t *lines)
+{
+    cd_error err = {0};
+    cd_text text = {0};
+    cd_extent extent = {.fd = -1};
+    *lines = 0;
+    for (size_t r = 0; r < range; r++) {
+        if (source->range_lines[r] == 0) {
+            if ((extent.fd < 0 && cd_source_open(source, &extent, &err) != CD_OK) ||
+                cd_source_read_range(input, &extent, r, &text, &err) != CD_OK)
+                break;
+            source->range_lines[r] = cd_count_lines(text.begin, text.end) + text.too_long + 1;
+        }
+        *lines += source->range_lines[r] - 1;
+    }
+    if (extent.fd >= 0)
+        close(extent.fd);
+    free(text.memory);
+    return err.status;
+}
+
+void cd_input_locate(const cd_input *input, uint64_t order, uint32_t line, char *place, size_t size)
+{
+    const cd_source *source = &input->sources[order >> CD_PLACE_BITS];
+    const char *name = cd_path_name(source->path);
+    uint64_t before = order & (((uint64_t)1 << CD_PLACE_BITS) - 1);
+    if (source->ranges > 0 && count_lines_before(input, source, before, &before) != CD_OK)
+        (void)snprintf(place, size, "%s", name);
+    else
+        (void)snprintf(place, size, "%s:%s%" PRIu64, name, source->is_binary ? " row " : "",
+                       before + line + 1);
+}
+
+void cd_input_close(cd_input *input)
+{
+    if (!input)
+        return;
+    for (size_t i = 0; i < input->count; i++) {
+        free(input->sources[i].path);
+        free((void *)input->sources[i].range_lines);
+        cd_binary_free(input->sources[i].binary);
+    }
+    free(input->sources);
+    free(input);
+}

@@ -1,0 +1,21 @@
+/* Numbers keys in the order in which they are first seen, on one thread of the host. Starts zeroed. */
+#ifndef CD_IO_KEY_NUMBERS_H
+#define CD_IO_KEY_NUMBERS_H
+
+#include "core/error.h"
+
+#include <stdint.h>
+
+typedef struct {
+    uint64_t *keys; /* by number */
+    size_t count;
+    uint32_t *cells; /* a number plus 1, or 0 */
+    size_t cell_count;
+} cd_key_numbers;
+
+/* The key's number, which is `count` before the call if it is new. After a failure it means nothing. */
+uint32_t cd_key_number(cd_key_numbers *numbers, uint64_t key, cd_error *err);
+
+void cd_key_numbers_free(cd_key_numbers *numbers);
+
+#endif

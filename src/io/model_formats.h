@@ -1,0 +1,28 @@
+/* What the readers and writers of each model format share. */
+#ifndef CD_IO_MODEL_FORMATS_H
+#define CD_IO_MODEL_FORMATS_H
+
+#include "io/line_reader.h"
+#include "io/model_file.h"
+
+/* What is wrong with a model, as a clause, or NULL. */
+const char *cd_model_find_fault(const cd_model *model);
+
+/* Checks the model unless reading has failed already, and frees it if either failed. */
+cd_status cd_model_finish_reading(cd_model *model, const char *name, cd_error *err);
+
+bool cd_safetensors_is_model(const cd_safetensors *file);
+
+/* Each fills a zeroed model, which cd_model_finish_reading must then see. */
+cd_status cd_read_xgboost(const cd_blob *json, const char *name, cd_model *model, cd_error *err);
+cd_status cd_read_liblinear(cd_line_reader *lines, cd_model *model, cd_error *err);
+
+/* Other tools index an array by key. Sets its length, or fails if a nonzero weight's key makes it too long.
+ */
+cd_status cd_dense_length(const cd_model *model, const char *tool, uint64_t *length, cd_error *err);
+
+/* The weights of `key`, or NULL. Keys must be asked for in ascending order, with `*position` starting at 0.
+ */
+const double *cd_dense_row(const cd_model *model, uint64_t key, size_t *position);
+
+#endif

@@ -1,0 +1,58 @@
+/* The arrays behind one worker's cd_rows, reused from piece to piece. A zeroed buffer is empty. */
+#ifndef CD_IO_ROW_BUFFER_H
+#define CD_IO_ROW_BUFFER_H
+
+#include "core/error.h"
+#include "core/rows.h"
+
+typedef struct {
+    size_t rows, entries;
+    uint64_t key_bits;
+    bool has_values, has_weights; /* other than 1 */
+
+    double *labels, *weights;
+    uint32_t *lines, *start, *comment_start;
+    size_t row_capacity;
+
+    uint64_t *keys;
+    float *values;
+    uint32_t *slots;
+    size_t entry_capacity;
+
+    char *comments;
+    size_t comment_capacity;
+
+    /* A hash table for finding repeats. A cell holds `stamp` plus a position in the row, so that raising the
+     * stamp empties the table. */
+    uint32_t *cells, stamp;
+    size_t cell_count;
+    double *sums;
+    size_t sum_capacity;
+} cd_row_buffer;
+
+/* Empties the buffer, and makes room for the piece's entries. */
+cd_status cd_row_buffer_start(cd_row_buffer *buffer, size_t most_entries, cd_error *err);
+
+cd_status cd_row_buffer_reserve_rows(cd_row_buffer *buffer, size_t rows, cd_error *err);
+
+/* Adds up the repeated keys of the unfinished row, each in its first place. A failure names no place. */
+cd_status cd_row_buffer_merge(cd_row_buffer *buffer, cd_error *err);
+
+/* Makes a row, with no comment, of the entries added since the last. */
+static inline void cd_row_buffer_end_row(cd_row_buffer *buffer, uint32_t line)
+{
+    const size_t row = buffer->rows++;
+    buffer->lines[row] = line;
+    buffer->start[row + 1] = (uint32_t)buffer->entries;
+    buffer->comment_start[row + 1] = buffer->comment_start[row];
+}
+
+/* Gives the last row a comment. */
+cd_status cd_row_buffer_comment(cd_row_buffer *buffer, const char *text, size_t size, cd_error *err);
+
+/* The finished rows, with no labels, weights, slots, order or bytes. */
+cd_rows cd_row_buffer_view(const cd_row_buffer *buffer, bool with_comments);
+
+void cd_row_buffer_free(cd_row_buffer *buffer);
+
+#endif

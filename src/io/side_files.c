@@ -1,0 +1,277 @@
+#include "io/side_files.h"
+
+#include "core/host.h"
+#include "io/diagnose.h"
+#include "io/line_reader.h"
+#include "io/scan.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { NUMBERS_AT_ONCE = 1 << 16 };
+
+struct cd_number_file {
+    cd_line_reader lines;
+    cd_number_rule rule;
+    size_t count;
+};
+
+/* Names the layout if the line shows another than `expected`, and else `cause`. */
+static const char *refuse(const cd_line_reader *lines, bool first, const char *expected,
+                          const cd_error *cause, cd_error *err)
+{
+    const char *field = cd_first_field_of(lines->line), *end = cd_field_end(field);
+    const cd_quoted line = cd_quote(field, cd_find_line_end(field, lines->text.end));
+    const size_t size = (size_t)(end - field);
+    if (first && *field != '"' && cd_looks_like_title(field))
+        cd_line_reader_fail(lines, err, "\"%s\" looks like a title line; remove it, or start it with #",
+                            line.text);
+    else if (memchr(field, ',', size) || memchr(field, ';', size) || *field == '"')
+        cd_line_reader_fail(lines, err, "expected %s, but \"%s\" looks like CSV, or has a decimal comma",
+                            expected, line.text);
+    else if (cause)
+        cd_line_reader_fail(lines, err, "%s", cause->message);
+    else
+        cd_line_reader_fail(lines, err, "expected %s, but found \"%s\"", expected, line.text);
+    return NULL;
+}
+
+static const char *scan_infinity(const char *at, double *number)
+{
+    const char *word = at + (*at == '-' || *at == '+');
+    *number = *at == '-' ? -INFINITY : INFINITY;
+    if (strncasecmp(word, "inf", strlen("inf")) != 0)
+        return NULL;
+    return word +
+           (strncasecmp(word, "infinity", strlen("infinity")) == 0 ? strlen("infinity") : strlen("inf"));
+}
+
+/* Reads the `count` numbers that end a line. Returns NULL on failure. */
+static const char *read_numbers(const cd_line_reader *lines, bool first, const char *expected, const char *at,
+                                cd_number_rule rule, double *numbers, int count, cd_error *err)
+{
+    for (double *number = numbers; number < numbers + count; number++) {
+        if (cd_ends_fields(*at))
+            return refuse(lines, first, expected, NULL, err);
+        const char *end = cd_scan_number(at, number);
+        if (!end && rule == CD_MAY_BE_INFINITE)
+            end = scan_infinity(at, number);
+        if (!end || !cd_ends_field(*end) || (rule != CD_MAY_BE_INFINITE && !cd_fits_float(*number))) {
+            cd_error cause = {0};
+            cd_fail_number(at, at, "value", &cause);
+            return refuse(lines, first, expected, &cause, err);
+        }
+        if ((rule == CD_NOT_NEGATIVE && *number < 0) || (rule == CD_WHOLE && *number != floor(*number))) {
+            cd_line_reader_fail(lines, err, "%s is %s", cd_quote(at, end).text,
+                                rule == CD_WHOLE ? "not a whole number" : "negative");
+            return NULL;
+        }
+        *number += 0.0; /* -0 is 0. */
+        at = cd_skip_blanks(end);
+    }
+    return cd_ends_fields(*at) ? at : refuse(lines, first, expected, NULL, err);
+}
+
+cd_status cd_number_file_open(const char *path, cd_number_rule rule, cd_number_file **opened, cd_error *err)
+{
+    cd_number_file *file = *opened = cd_allocate(1, sizeof *file, err);
+    if (!file)
+        return err->status;
+    file->rule = rule;
+    if (cd_line_reader_open(&file->lines, path, err) != CD_OK) {
+        cd_number_file_close(file);
+        *opened = NULL;
+    }
+    return err->status;
+}
+
+cd_status cd_number_file_read(cd_number_file *file, double *numbers, size_t wanted, size_t *got,
+                              cd_error *err)
+{
+    for (*got = 0; *got < wanted; ++*got, file->count++) {
+        const char *field = cd_line_reader_next(&file->lines, err);
+        if (!field || !read_numbers(&file->lines, file->count == 0, "one number", field, file->rule,
+                                    numbers + *got, 1, err))
+            break;
+    }
+    return err->status;
+}
+
+void cd_number_file_close(cd_number_file *file)
+{
+    if (file)
+        cd_line_reader_close(&file->lines);
+    free(file);
+}
+
+cd_status cd_read_numbers(const char *path, cd_number_rule rule, double **numbers, size_t *count,
+                          cd_error *err)
+{
+    *numbers = NULL;
+    *count = 0;
+    cd_number_file *file;
+    cd_number_file_open(path, rule, &file, err);
+    for (size_t capacity = 0, got = NUMBERS_AT_ONCE; file && got == NUMBERS_AT_ONCE; *count += got)
+        if (cd_reserve(numbers, &capacity, *count + NUMBERS_AT_ONCE, sizeof **numbers, err) != CD_OK ||
+            cd_number_file_read(file, *numbers + *count, NUMBERS_AT_ONCE, &got, err) != CD_OK)
+            break;
+    cd_number_file_close(file);
+    if (err->status != CD_OK) {
+        free(*numbers);
+        *numbers = NULL;
+    }
+    return err->status;
+}
+
+typedef struct {
+    uint64_t key, line;
+    union {
+        double numbers[2];
+        size_t name; /* where it starts */
+    };
+} keyed_line;
+
+typedef struct {
+    keyed_line *items;
+    size_t count, capacity;
+} keyed_lines;
+
+/* Adds the next line's key to the list, and returns what follows it. NULL at the end, or after a failure. */
+static const char *next_keyed(cd_line_reader *lines, const char *expected, keyed_lines *list, cd_error *err)
+{
+    const char *field = cd_line_reader_next(lines, err);
+    if (!field ||
+        cd_reserve(&list->items, &list->capacity, list->count + 1, sizeof *list->items, err) != CD_OK)
+        return NULL;
+    uint64_t key;
+    const char *end = cd_scan_key(field, &key);
+    if (end && cd_ends_field(*end)) {
+        list->items[list->count++] = (keyed_line){.key = key, .line = lines->number};
+        return end;
+    }
+    cd_error cause = {0};
+    cd_fail_key(field, field, &cause);
+    return refuse(lines, list->count == 0, expected, end && *end == ':' ? NULL : &cause, err);
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const keyed_line *a = left, *b = right;
+    return (a->key > b->key) - (a->key < b->key);
+}
+
+static cd_status sort_keyed(keyed_lines *list, const char *name, cd_error *err)
+{
+    if (err->status != CD_OK || list->count == 0)
+        return err->status;
+    qsort(list->items, list->count, sizeof *list->items, by_key);
+    for (const keyed_line *a = list->items, *b = a + 1; b < list->items + list->count; a++, b++)
+        if (a->key == b->key)
+            return cd_fail(err, "%s:%" PRIu64 ": key %" PRIu64 " is already on line %" PRIu64, name,
+                           CD_MAX(a->line, b->line), a->key, CD_MIN(a->line, b->line));
+    return CD_OK;
+}
+
+static void read_keyed_lines(cd_line_reader *lines, int width, cd_number_rule rule, keyed_lines *list,
+                             cd_error *err)
+{
+    const char *expected = width == 1 ? "KEY NUMBER" : "KEY LOW HIGH";
+    for (const char *rest; err->status == CD_OK && (rest = next_keyed(lines, expected, list, err));) {
+        double *numbers = list->items[list->count - 1].numbers;
+        if (!read_numbers(lines, false, expected, cd_skip_blanks(rest), rule, numbers, width, err) ||
+            width == 1)
+            continue;
+        if (numbers[0] > numbers[1])
+            cd_line_reader_fail(lines, err, "the low bound is above the high bound");
+        else if (numbers[0] == INFINITY || numbers[1] == -INFINITY)
+            cd_line_reader_fail(lines, err, "no finite weight lies within these bounds");
+    }
+}
+
+cd_status cd_read_keyed_numbers(const char *path, int width, cd_number_rule rule, cd_keyed_numbers *table,
+                                cd_error *err)
+{
+    cd_line_reader lines;
+    keyed_lines list = {0};
+    const size_t row_bytes = (size_t)width * sizeof *table->numbers;
+    *table = (cd_keyed_numbers){0};
+    cd_line_reader_open(&lines, path, err);
+    read_keyed_lines(&lines, width, rule, &list, err);
+    if (sort_keyed(&list, lines.name, err) == CD_OK) {
+        table->keys = cd_allocate(list.count, sizeof *table->keys, err);
+        table->numbers = cd_allocate(list.count, row_bytes, err);
+    }
+    for (; table->keys && table->numbers && table->count < list.count; table->count++) {
+        table->keys[table->count] = list.items[table->count].key;
+        memcpy(table->numbers + table->count * (size_t)width, list.items[table->count].numbers, row_bytes);
+    }
+    free(list.items);
+    cd_line_reader_close(&lines);
+    return err->status;
+}
+
+void cd_keyed_numbers_free(cd_keyed_numbers *table)
+{
+    free(table->keys);
+    free(table->numbers);
+    *table = (cd_keyed_numbers){0};
+}
+
+struct cd_names {
+    keyed_lines list;
+    char *text;
+    size_t size, capacity;
+};
+
+static void read_name_lines(cd_line_reader *lines, cd_names *names, cd_error *err)
+{
+    const char *expected = "KEY<TAB>NAME";
+    for (const char *rest; err->status == CD_OK && (rest = next_keyed(lines, expected, &names->list, err));) {
+        const char *name = cd_skip_blanks(rest), *end = cd_find_line_end(name, lines->text.end);
+        while (end > name && cd_is_blank(end[-1]))
+            end--;
+        const size_t size = (size_t)(end - name);
+        if (name == rest || memchr(name, 0, size)) {
+            refuse(lines, false, expected, NULL, err);
+        } else if (cd_reserve(&names->text, &names->capacity, names->size + size + 1, 1, err) == CD_OK) {
+            names->list.items[names->list.count - 1].name = names->size;
+            *(char *)mempcpy(names->text + names->size, name, size) = '\0';
+            names->size += size + 1;
+        }
+    }
+}
+
+cd_status cd_read_names(const char *path, cd_names **read, cd_error *err)
+{
+    cd_names *names = *read = cd_allocate(1, sizeof *names, err);
+    if (!names)
+        return err->status;
+    cd_line_reader lines;
+    cd_line_reader_open(&lines, path, err);
+    read_name_lines(&lines, names, err);
+    if (sort_keyed(&names->list, lines.name, err) != CD_OK) {
+        cd_names_free(names);
+        *read = NULL;
+    }
+    cd_line_reader_close(&lines);
+    return err->status;
+}
+
+const char *cd_names_find(const cd_names *names, uint64_t key)
+{
+    if (names->list.count == 0)
+        return NULL;
+    const keyed_line *found =
+        bsearch(&(keyed_line){.key = key}, names->list.items, names->list.count, sizeof *found, by_key);
+    return found ? names->text + found->name : NULL;
+}
+
+void cd_names_free(cd_names *names)
+{
+    if (!names)
+        return;
+    free(names->list.items);
+    free(names->text);
+    free(names);
+}

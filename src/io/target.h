@@ -1,0 +1,29 @@
+/* What a path that is to be written leads to. Private to output.c and lock.c. */
+#ifndef CD_IO_TARGET_H
+#define CD_IO_TARGET_H
+
+#include "core/error.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/stat.h>
+
+typedef struct {
+    int descriptor;      /* that the path names, as "-" and /dev/stdout do, else -1 */
+    bool in_place;       /* a descriptor, pipe or device */
+    bool exists, linked; /* `linked`: reached through a symbolic link */
+    struct stat status;
+    char path[PATH_MAX];      /* with its last links followed */
+    char directory[PATH_MAX]; /* of that path, ending in a slash */
+    const char *name;         /* within `path` */
+} cd_target;
+
+cd_status cd_target_find(const char *path, cd_target *target, cd_error *err);
+
+/* Fails with the text for errno. */
+cd_status cd_fail_writing(const char *path, cd_error *err);
+
+/* flock, going on after a signal. */
+int cd_flock(int fd, int operation);
+
+#endif
