@@ -25,11 +25,12 @@ Test(dump, top_is_by_magnitude_then_by_key)
 Test(dump, names_stay_one_harmless_column)
 {
     write_model();
-    write_file("names.tsv", "9\tunused\r\n3\tcaf\xc3\xa9 \"au\"\tlait\033[2J\r\n");
+    write_file("names.tsv", "9\tunused\r\n3\tcaf\xc3\xa9 \"au\"\tlait\033[2J\xe9\r\n");
     cr_assert_str_eq(gpucd_ok("dump --top 2 --names names.tsv").out,
-                     "bias\t0.5\n3\t-3\tcaf\xc3\xa9 \"au\"\\x09lait\\x1b[2J\n4\t3\t\n");
+                     "bias\t0.5\n3\t-3\tcaf\xc3\xa9 \"au\"\\x09lait\\x1b[2J\xef\xbf\xbd\n4\t3\t\n");
     const char *json = gpucd_ok("dump --top 1 --names names.tsv --format json").out;
-    assert_contains(keep(cJSON_PrintUnformatted(parse_json(json))), "\\\"au\\\"\\tlait\\u001b[2J");
+    assert_contains(keep(cJSON_PrintUnformatted(parse_json(json))),
+                    "\\\"au\\\"\\tlait\\u001b[2J\xef\xbf\xbd");
 }
 
 Test(dump, softmax_has_a_column_for_each_class)

@@ -7,7 +7,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
             .run = cli_train,
             .arguments = "[DATA...]",
             .most_arguments = SIZE_MAX,
-            .summary = "Fit a model to the optimum of mean loss + alpha |w|_1 + lambda/2 |w|_2^2.",
+            .summary = "Fit a model: minimise mean loss + alpha |w|_1 + lambda/2 |w|_2^2.",
             .example = "train data/train.svm --cv 5 -m clicks.model",
         },
     [CLI_PREDICT] =
@@ -42,7 +42,7 @@ const cli_command cli_commands[CLI_COMMAND_COUNT] = {
             .run = cli_info,
             .arguments = "[FILE]",
             .most_arguments = SIZE_MAX,
-            .summary = "Describe a model or a dataset; with no file, the devices and the build.",
+            .summary = "Describe a model, a dataset or, with no file, the devices and build.",
             .example = "info clicks.model",
         },
     [CLI_CONVERT] =

@@ -1,6 +1,7 @@
 /* gpucd dump: a model's weights as text, or in another tool's format. */
 #include "cli/command.h"
 #include "cli/results.h"
+#include "cli/text.h"
 #include "core/host.h"
 #include "io/export.h"
 #include "io/format.h"
@@ -12,8 +13,8 @@
 /* The keys to show, in order. */
 typedef struct {
     size_t count;
-    size_t *positions;  /* in the model */
-    const char **names; /* NULL without --names */
+    size_t *positions; /* in the model */
+    char **names;      /* NULL without --names */
 } listing;
 
 static double magnitude(const cd_model *model, size_t position)
@@ -45,19 +46,20 @@ static cd_status list_keys(const cli_options *options, cd_model *model, const cd
         qsort_r(list->positions, list->count, sizeof *list->positions, by_falling_magnitude, model);
         list->count = CD_MIN(list->count, options->top);
     }
-    for (size_t i = 0; list->names && i < list->count; i++)
-        list->names[i] = cd_names_find(names, model->keys[list->positions[i]]);
+    for (size_t i = 0; list->names && i < list->count; i++) {
+        const char *name = cd_names_find(names, model->keys[list->positions[i]]);
+        list->names[i] = name ? cli_valid_utf8(name) : NULL;
+        if (name && !list->names[i])
+            return cd_fail(err, "out of memory");
+    }
     return CD_OK;
 }
 
 static void print_classes(const cd_model *model)
 {
     cli_print("class");
-    for (int i = 0; i < model->class_count; i++) {
-        char label[CD_NUMBER_BYTES + 1];
-        *cd_format_double(label, model->classes[i]) = '\0';
-        cli_print("\t%s", label);
-    }
+    for (int i = 0; i < model->class_count; i++)
+        cli_print("\t%s", cd_double_text(model->classes[i]).text);
     cli_print("\n");
 }
 
@@ -96,10 +98,12 @@ static cd_status print_listing(const cli_options *options, cd_model *model, cd_e
     if (list_keys(options, model, names, &list, err) != CD_OK)
         goto done;
     if (options->format == CLI_FORMAT_JSON)
-        cd_export_json(model, list.positions, list.names, list.count, stdout, err);
+        cd_export_json(model, list.positions, (const char *const *)list.names, list.count, stdout, err);
     else
         print_text(model, &list);
 done:
+    for (size_t i = 0; list.names && i < list.count; i++)
+        free(list.names[i]);
     free(list.names);
     free(list.positions);
     cd_names_free(names);

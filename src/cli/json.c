@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static void add(cJSON *parent, const char *name, cJSON *item)
 {
@@ -16,10 +15,7 @@ static void add(cJSON *parent, const char *name, cJSON *item)
 
 void cli_json_number(cJSON *parent, const char *name, double value)
 {
-    char text[CD_NUMBER_BYTES + 1] = "null";
-    if (isfinite(value))
-        *cd_format_double(text, value) = '\0';
-    add(parent, name, cJSON_CreateRaw(text));
+    add(parent, name, cJSON_CreateRaw(isfinite(value) ? cd_double_text(value).text : "null"));
 }
 
 void cli_json_count(cJSON *parent, const char *name, uint64_t value)
@@ -31,13 +27,7 @@ void cli_json_count(cJSON *parent, const char *name, uint64_t value)
 
 void cli_json_text(cJSON *parent, const char *name, const char *text)
 {
-    static const char replacement[] = "\xef\xbf\xbd";
-    char *valid = calloc(strlen(text) + 1, sizeof replacement);
-    for (char *end = valid; end && *text;) {
-        const size_t length = cli_character_length(text);
-        end = length ? mempcpy(end, text, length) : stpcpy(end, replacement);
-        text += length ? length : 1;
-    }
+    char *valid = cli_valid_utf8(text);
     add(parent, name, valid ? cJSON_CreateString(valid) : NULL);
     free(valid);
 }
