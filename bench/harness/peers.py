@@ -19,7 +19,7 @@ START_LIMIT = 30.0
 CONVERSION_LIMIT = 40.0
 WOULD_NOT_START = "would not start"
 FAR_ERROR = 30 * TOLERANCE
-SEARCH_LIMITS = 3  # a search ends once its fits have taken this many times the limit of one
+SEARCH_LIMITS = 3  # a search ends once it has taken this many times the limit of one
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Peer:
 
 
 def _counts(per_doubling: int) -> tuple[float, ...]:
-    return tuple(sorted({round(4 * 2 ** (step / per_doubling)) for step in range(12 * per_doubling)}))
+    return tuple(sorted({round(2 * 2 ** (step / per_doubling)) for step in range(12 * per_doubling)}))
 
 
 def _l2_logistic(problem: Problem) -> bool:
@@ -163,7 +163,8 @@ class Contender:
                         return tries[-1]
                 return last
             hopeless = last["error"] is None or not math.isfinite(last["error"]) or last["seconds"] >= limit
-            if hopeless or self.sitting.elapsed() - start > SEARCH_LIMITS * limit:
+            long = self.sitting.elapsed() - start > SEARCH_LIMITS * limit and last["seconds"] > limit / 4
+            if hopeless or long:
                 break
             missed, at = at, at + (self.peer.stride if last["error"] > FAR_ERROR else 1)
         return None

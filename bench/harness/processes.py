@@ -72,6 +72,14 @@ def _text(file: IO[bytes]) -> str:
     return file.read().decode(errors="replace")
 
 
+def _plainly_failing(function: Callable[[], Result]) -> Result:
+    """Some packages' exceptions cannot be sent to another process."""
+    try:
+        return function()
+    except Exception as error:
+        raise MeasurementError(f"{type(error).__name__}: {error}") from None
+
+
 class Worker:
     """A second Python process, which keeps its state between calls and can be stopped inside one."""
 
@@ -82,7 +90,7 @@ class Worker:
     def call(self, function: Callable[[], Result], limit: float) -> Result:
         """After any failure, only `stop` may be called."""
         try:
-            return self._pool.submit(function).result(limit)
+            return self._pool.submit(_plainly_failing, function).result(limit)
         except TimeoutError:
             raise OverLimitError(limit) from None
 

@@ -1,6 +1,5 @@
 """The peers' own calls, behind one interface. Each package is imported only where it is used."""
 
-import json
 import time
 from abc import ABC, abstractmethod
 from typing import Any
@@ -104,8 +103,10 @@ class Xgboost(Solver):
         self.seconds += time.perf_counter() - start
 
     def model(self) -> tuple[Array, float]:
-        weights = json.loads(self.booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["weights"]
-        return np.array(weights[:-1]), weights[-1]
+        # Its JSON takes seconds for a million weights. In UBJSON they are one big-endian array.
+        array = self.booster.save_raw("ubj").partition(b"weights[$d#L")[2]
+        weights = np.frombuffer(array, ">f4", int.from_bytes(array[:8], "big"), offset=8)
+        return weights[:-1], weights[-1]
 
 
 class ScikitLasso(Solver):
