@@ -102,6 +102,24 @@ Test(backend_optima, losses_and_row_and_column_options)
                          tsv_number(&cases, row, "objective"), 1e-6);
 }
 
+Test(optima, converted_settings_give_other_tools_weights)
+{
+    use_reference_files();
+    const tsv peers = read_tsv("peers.tsv");
+    for (size_t row = 0; row < peers.rows; row++) {
+        gpucd_ok("train %s", tsv_text(&peers, row, "arguments"));
+        const model_dump model = dump_model("gpucd.model");
+        const number_list expected = parse_numbers(tsv_text(&peers, row, "bias_and_weights"));
+        cr_assert_eq(expected.count, 9);
+        for (size_t key = 0; key < expected.count; key++) {
+            const double found = key == 0 ? model.bias[0] : dump_weight(&model, key, 0);
+            cr_expect_leq(fabs(found - expected.values[key]), 1e-5 + 1e-3 * fabs(found),
+                          "%s: weight %zu is %g, not %g", tsv_text(&peers, row, "peer"), key, found,
+                          expected.values[key]);
+        }
+    }
+}
+
 Test(backend_optima, classic_takes_xgboosts_steps)
 {
     const tsv runs = read_tsv(shared_data("xgboost_rounds.tsv"));

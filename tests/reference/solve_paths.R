@@ -24,9 +24,9 @@ write_tsv(data.frame(alpha, valid_loss = cv$cvm / 2, valid_error = cv$cvsd / 2, 
                      within_error = cv$lambda.1se), "cv_path.tsv")
 
 data <- read_svm(commandArgs(trailingOnly = TRUE)[1])
-alpha <- strengths(16, 1e3, data$x, data$y, family = "binomial", standardize = FALSE)
-glmnet.control(fdev = 0, devmax = 1, pmin = 1e-14)
-fit <- glmnet(data$x, data$y, family = "binomial", standardize = FALSE, lambda = alpha, thresh = 1e-12, maxit = 1e7)
+alpha <- strengths(13, 100, data$x, data$y, family = "binomial", standardize = FALSE)
+glmnet.control(fdev = 0, devmax = 1)
+fit <- glmnet(data$x, data$y, family = "binomial", standardize = FALSE, lambda = alpha, thresh = 1e-11, maxit = 1e7)
 margins <- (2 * data$y - 1) * predict(fit, data$x)
 write_tsv(data.frame(alpha, objective = colMeans(log1p(exp(-margins))) + alpha * colSums(abs(fit$beta))),
           "sms_path.tsv")
