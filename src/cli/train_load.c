@@ -37,7 +37,8 @@ static void show_progress(loading *load, const cd_rows *piece)
 {
     const cli_run *run = load->run;
     const uint64_t ranks = run->ranks ? (uint64_t)run->ranks->count : 1;
-    const uint64_t bytes = load->bytes += piece->bytes, rows = load->rows += piece->count;
+    const uint64_t bytes = atomic_fetch_add(&load->bytes, piece->bytes) + piece->bytes;
+    const uint64_t rows = atomic_fetch_add(&load->rows, piece->count) + piece->count;
     cd_team_expect(load->data->team, bytes);
     const cd_input *input = load->source->input;
     const double fraction =
