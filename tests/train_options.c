@@ -229,8 +229,11 @@ Test(train, the_model_waits_for_the_lock)
     write_file("rows.svm", "1 1:1\n0 2:1\n");
     const int lock = open("gpucd.model.lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     cr_assert(lock >= 0 && flock(lock, LOCK_EX) == 0);
-    process running = gpucd_start("train -q rows.svm 2>&1");
-    assert_contains(process_read_line(&running), "waiting");
+    process running = gpucd_start("train rows.svm 2>&1");
+    for (const char *line = ""; !strstr(line, "waiting");) {
+        line = process_read_line(&running);
+        cr_assert_str_not_empty(line);
+    }
     cr_assert(!file_exists("gpucd.model"));
     close(lock);
     assert_status(process_finish(&running), 0);

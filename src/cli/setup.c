@@ -114,3 +114,16 @@ cd_status cli_input_open_with(const cli_run *run, cd_team *team, const cd_input_
         cli_note("no file was named, so reading the terminal; end with Ctrl-D");
     return CD_OK;
 }
+
+cd_loss cli_loss(const cli_options *options, cd_loss_kind kind)
+{
+    return (cd_loss){kind, kind == CD_TWEEDIE ? options->power : kind == CD_HUBER ? options->delta : 0};
+}
+
+cd_status cli_lock_model(const char *path, cd_lock **lock, cd_error *err)
+{
+    if (cd_lock_model(path, false, lock, err) != CD_OK || *lock)
+        return err->status;
+    cli_note("waiting for another process to release %s.lock", path);
+    return cd_lock_model(path, true, lock, err);
+}

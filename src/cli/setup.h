@@ -1,10 +1,12 @@
-/* From the options to the devices and the input. */
+/* From the options to the devices, the input, the loss and the lock. */
 #ifndef CD_CLI_SETUP_H
 #define CD_CLI_SETUP_H
 
 #include "cli/command.h"
 #include "comm/team.h"
+#include "core/loss.h"
 #include "io/input.h"
+#include "io/output.h"
 
 /* cd_team_new with --device, --gpus, --n-gpus, --gpu-id, --gpu-memory and the ranks. NULL on failure. */
 cd_team *cli_team_new(const cli_run *run, cd_error *err);
@@ -22,5 +24,11 @@ cd_input_options cli_input_options(const cli_run *run);
 cd_status cli_input_open(const cli_run *run, cd_team *team, cd_input **input, cd_error *err);
 cd_status cli_input_open_with(const cli_run *run, cd_team *team, const cd_input_options *options,
                               cd_input **input, cd_error *err);
+
+/* That kind of loss, with --power or --delta if it takes one. */
+cd_loss cli_loss(const cli_options *options, cd_loss_kind kind);
+
+/* Locks the model, and says so if that means waiting. */
+cd_status cli_lock_model(const char *path, cd_lock **lock, cd_error *err);
 
 #endif

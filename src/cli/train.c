@@ -1,8 +1,8 @@
 /* gpucd train: loads the data, runs the search, and writes what came of it. */
 #include "cli/train.h"
 
-#include "cli/messages.h"
 #include "cli/phases.h"
+#include "cli/setup.h"
 #include "cli/train_checkpoint.h"
 #include "cli/train_plot.h"
 #include "io/model_file.h"
@@ -38,11 +38,7 @@ static cd_status after_point(void *context, cd_error *err)
 
 static cd_status take_lock(training *t, cd_error *err)
 {
-    const char *path = t->job.options->model;
-    if (t->lock || cd_lock_model(path, false, &t->lock, err) != CD_OK || t->lock)
-        return err->status;
-    cli_warn("waiting for another process to release %s.lock", path);
-    return cd_lock_model(path, true, &t->lock, err);
+    return t->lock ? CD_OK : cli_lock_model(t->job.options->model, &t->lock, err);
 }
 
 /* A model that is read and then replaced stays locked in between, so that no update of it is lost. */

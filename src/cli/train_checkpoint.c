@@ -13,7 +13,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-/* The file's layout, which docs/formats.md describes. */
+/* The file's layout, which docs/training.md describes. */
 static const char version[] = "1";
 enum { DATA_HASH, OPTIONS_HASH, HASHES };
 enum { LARGEST_ALPHA, PASSES_UNDER_WAY, FINISHED_FITS, PROGRESS_FIELDS };

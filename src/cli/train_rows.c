@@ -1,5 +1,6 @@
 #include "cli/train.h"
 
+#include "cli/setup.h"
 #include "core/host.h"
 
 #include <stdlib.h>
@@ -83,12 +84,8 @@ static void survey_labels(train_job *job)
     rows->classes.limit = options->loss == CD_SOFTMAX ? CD_MAX_CLASSES : 2;
     cd_label_set_collect(&rows->classes, &training);
 
-    rows->loss.kind = (cd_loss_kind)options->loss;
-    if (!options->given[OPT_LOSS])
-        rows->loss.kind = rows->classes.count == 2 ? CD_LOGISTIC : CD_SQUARED;
-    rows->loss.parameter = rows->loss.kind == CD_TWEEDIE ? options->power
-                           : rows->loss.kind == CD_HUBER ? options->delta
-                                                         : 0;
+    const cd_loss_kind by_labels = rows->classes.count == 2 ? CD_LOGISTIC : CD_SQUARED;
+    rows->loss = cli_loss(options, options->given[OPT_LOSS] ? (cd_loss_kind)options->loss : by_labels);
 }
 
 static cd_status check_class_count(const train_job *job, cd_error *err)

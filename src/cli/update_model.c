@@ -1,6 +1,7 @@
 #include "cli/update_model.h"
 
 #include "cli/messages.h"
+#include "cli/setup.h"
 #include "core/host.h"
 #include "io/model_file.h"
 
@@ -13,20 +14,10 @@ static bool is_missing(const char *path)
     return access(path, F_OK) != 0 && errno == ENOENT;
 }
 
-static cd_status take_lock(const char *path, cd_lock **lock, cd_error *err)
-{
-    if (cd_lock_model(path, false, lock, err) != CD_OK || *lock)
-        return err->status;
-    cli_note("waiting for another process to release %s.lock", path);
-    return cd_lock_model(path, true, lock, err);
-}
-
 static cd_status start_model(const cli_options *options, cd_model *model, cd_error *err)
 {
     const cd_loss_kind kind = options->given[OPT_LOSS] ? (cd_loss_kind)options->loss : CD_LOGISTIC;
-    model->loss = (cd_loss){kind, kind == CD_TWEEDIE ? options->power
-                                  : kind == CD_HUBER ? options->delta
-                                                     : 0};
+    model->loss = cli_loss(options, kind);
     model->outputs = 1;
     model->fits_bias = !options->no_bias;
     model->classes = cd_allocate(CD_MAX_CLASSES, sizeof *model->classes, err);
@@ -90,7 +81,7 @@ cd_status cli_update_open(const cli_options *options, cd_lock **lock, cd_model *
         return cd_fail(err, "%s: there is no such model; --create starts one", path);
     if (cd_output_is_stdout(path))
         return cd_fail_usage(err, "update reads and replaces its model, which cannot be standard output");
-    if (cd_output_check(path, err) != CD_OK || take_lock(path, lock, err) != CD_OK)
+    if (cd_output_check(path, err) != CD_OK || cli_lock_model(path, lock, err) != CD_OK)
         return err->status;
     /* Asked again under the lock, since whoever held it may have made the model. */
     *is_new = options->create && is_missing(path);
