@@ -17,13 +17,13 @@ CD_SHARED uint64_t cd_batch_key(const cd_batch *batch, uint32_t entry)
     return batch->wide_keys ? ((const uint64_t *)batch->keys)[entry] : ((const uint32_t *)batch->keys)[entry];
 }
 
-/* Transposing overwrites each key, in place, with its column's number. */
-CD_SHARED void cd_batch_set_key(const cd_batch *batch, uint32_t entry, uint32_t column)
+/* Transposing uses this to overwrite each key with its column's number. */
+CD_SHARED void cd_batch_set_key(const cd_batch *batch, uint32_t entry, uint64_t key)
 {
     if (batch->wide_keys)
-        ((uint64_t *)batch->keys)[entry] = column;
+        ((uint64_t *)batch->keys)[entry] = key;
     else
-        ((uint32_t *)batch->keys)[entry] = column;
+        ((uint32_t *)batch->keys)[entry] = (uint32_t)key;
 }
 
 /* A short column is one thread's work. A longer one is cut into pieces, which spread over the device. */
@@ -75,9 +75,15 @@ CD_SHARED int64_t cd_list_item(cd_list list, int64_t i)
     return list.items ? list.items[list.first + i] : list.first + i;
 }
 
-/* Some columns, and all the pieces of those. */
+/* Some columns, and all the pieces of those. A limit narrows them without the host knowing to which. */
 typedef struct {
     cd_list columns, pieces;
+    const uint64_t *place, *limit; /* if set, only the columns whose place is at most *limit */
 } cd_block;
+
+CD_SHARED bool cd_block_has(const cd_block *block, int64_t column)
+{
+    return !block->limit || block->place[column] <= *block->limit;
+}
 
 #endif

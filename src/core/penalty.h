@@ -23,11 +23,35 @@ CD_SHARED double cd_penalty_value(cd_penalty penalty, double w)
     return penalty.alpha * fabs(w) + penalty.lambda / 2 * w * w;
 }
 
+/* Away from 0. */
+CD_SHARED double cd_penalty_slope(cd_penalty penalty, double w)
+{
+    return copysign(penalty.alpha, w) + penalty.lambda * w;
+}
+
+/* The bounds, narrowed to the side of 0 that the weight is on if it has an L1 penalty. */
+CD_SHARED cd_penalty cd_penalty_held_sign(cd_penalty penalty, double w)
+{
+    if (penalty.alpha > 0 && w >= 0)
+        penalty.low = fmax(penalty.low, 0.0);
+    if (penalty.alpha > 0 && w <= 0)
+        penalty.high = fmin(penalty.high, 0.0);
+    return penalty;
+}
+
+/* Whether the objective is smooth around w. */
+CD_SHARED bool cd_penalty_is_free(cd_penalty penalty, double w)
+{
+    const cd_penalty side = cd_penalty_held_sign(penalty, w);
+    return w > side.low && w < side.high;
+}
+
 /* The weight that minimises the penalty plus a parabola with this slope and curvature at w. */
 CD_SHARED double cd_penalty_best_weight(cd_penalty penalty, double w, double slope, double curvature)
 {
     const double bend = curvature + penalty.lambda;
-    const double best = bend > 0 ? cd_soft_threshold(curvature * w - slope, penalty.alpha) / bend : 0;
+    const double if_flat = penalty.alpha > 0 ? 0 : w;
+    const double best = bend > 0 ? cd_soft_threshold(curvature * w - slope, penalty.alpha) / bend : if_flat;
     return cd_penalty_clamp(penalty, best);
 }
 

@@ -25,7 +25,8 @@ typedef struct {
     bool scatter_follows; /* over the same block, so streamed entries are worth keeping on the device */
 } cd_gather;
 
-/* sums += X step over the columns of the block, in fixed point, so in any order. */
+/* sums += X step over the columns of the block, in fixed point, so in any order. The step is 0 for
+ * columns past the block's limit. Does nothing if the largest term is not finite. */
 typedef struct {
     cd_columns x;
     cd_block block;

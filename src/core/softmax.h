@@ -35,6 +35,13 @@ CD_SHARED double cd_softmax_probability(cd_softmax sum, double margin)
     return exp(margin - sum.top) / (1 + sum.rest);
 }
 
+/* ln(p / (1 - p)), which is exact also where p rounds to 1. */
+CD_SHARED double cd_softmax_log_odds(cd_softmax sum, double margin)
+{
+    const double below = margin - sum.top;
+    return below - log(sum.rest - expm1(below));
+}
+
 CD_SHARED double cd_softmax_loss(cd_softmax sum, double true_margin)
 {
     return sum.top - true_margin + log1p(sum.rest);

@@ -4,11 +4,11 @@
 
 #include "core/shared.h"
 
-enum { CD_SUMS = 3, CD_LIMBS = 3, CD_LIMB_BITS = 32, CD_NOT_FINITE = 1000 };
+enum { CD_ORDERED_SUMS = 8, CD_SUMS = 3, CD_LIMBS = 3, CD_LIMB_BITS = 32, CD_NOT_FINITE = 1000 };
 
 /* Plain doubles, added in an order that depends on the backend and the item count alone. */
 typedef struct {
-    double sum[CD_SUMS];
+    double sum[CD_ORDERED_SUMS];
 } cd_ordered_sums;
 
 /* A sum of under 2^31 doubles that does not depend on order or grouping, so not on the number of shards.
@@ -62,6 +62,13 @@ CD_SHARED void cd_exact_add(cd_exact_sum *sum, double x)
     cd_exact_merge(sum, term);
 }
 
+/* The same as adding 1 or 0, for a sum that only counts. */
+CD_SHARED void cd_exact_count(cd_exact_sum *sum, bool counts)
+{
+    sum->top = 1024 / CD_LIMB_BITS - 1;
+    sum->limb[0] += (int64_t)counts << (CD_LIMB_BITS - 1);
+}
+
 CD_SHARED double cd_exact_value(cd_exact_sum sum)
 {
     if (sum.top == CD_NOT_FINITE)
@@ -86,18 +93,37 @@ CD_SHARED void cd_exact_sums_merge(cd_exact_sums *sums, const cd_exact_sums *oth
 
 CD_SHARED void cd_ordered_sums_merge(cd_ordered_sums *sums, const cd_ordered_sums *other)
 {
-    for (int k = 0; k < CD_SUMS; k++)
+    for (int k = 0; k < CD_ORDERED_SUMS; k++)
         sums->sum[k] += other->sum[k];
+}
+
+CD_SHARED double cd_power_of_two(int exponent)
+{
+    const uint64_t bits = (uint64_t)(exponent + 1023) << 52;
+    double power;
+    memcpy(&power, &bits, sizeof power);
+    return power;
+}
+
+CD_SHARED int cd_fixed_point_exponent(double largest, int term_bits)
+{
+    uint64_t bits;
+    memcpy(&bits, &largest, sizeof bits);
+    const int exponent = 61 - term_bits - ((int)(bits >> 52 & 0x7ff) - 1023);
+    return CD_MAX(CD_MIN(exponent, 1000), -1000);
 }
 
 /* The power of two that lets up to 2^term_bits numbers, none above `largest`, be added as int64.
  * It follows the numbers, since any fixed scale fails on very large or small labels. */
 CD_SHARED double cd_fixed_point_scale(double largest, int term_bits)
 {
-    if (largest == 0 || !isfinite(largest))
-        return 1;
-    const int exponent = 61 - term_bits - ilogb(largest);
-    return ldexp(1.0, CD_MIN(exponent, 1000));
+    return cd_power_of_two(cd_fixed_point_exponent(largest, term_bits));
+}
+
+/* One over that scale. */
+CD_SHARED double cd_fixed_point_unit(double largest, int term_bits)
+{
+    return cd_power_of_two(-cd_fixed_point_exponent(largest, term_bits));
 }
 
 #endif

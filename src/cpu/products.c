@@ -46,12 +46,14 @@ void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
 #pragma omp for schedule(dynamic, PIECES_AT_ONCE)
         for (int64_t i = 0; i < block.pieces.count; i++) {
             const int64_t piece = cd_list_item(block.pieces, i), column = gather->x.piece_column[piece];
-            gather->of_piece[piece] = sum_entries(gather, cd_piece_entries(&gather->x, column, piece));
+            if (cd_block_has(&block, column))
+                gather->of_piece[piece] = sum_entries(gather, cd_piece_entries(&gather->x, column, piece));
         }
 #pragma omp for schedule(dynamic, COLUMNS_AT_ONCE) nowait
         for (int64_t i = 0; i < block.columns.count; i++) {
             const int64_t column = cd_list_item(block.columns, i);
-            gather->of_column[column] = sum_column(gather, column);
+            if (cd_block_has(&block, column))
+                gather->of_column[column] = sum_column(gather, column);
         }
     }
 }

@@ -40,6 +40,11 @@ CD_SHARED void cd_stage_list_keys(const cd_key_listing *a, int64_t at)
     a->rows[slot.row] = (uint32_t)slot.row;
 }
 
+CD_SHARED void cd_stage_claim_listed_keys(const cd_key_listing *a, int64_t position)
+{
+    cd_slot_claim(&a->table, a->keys[position]);
+}
+
 /* For each key: its position in the list becomes its row. */
 CD_SHARED void cd_stage_renumber_keys(const cd_key_listing *a, int64_t position)
 {

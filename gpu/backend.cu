@@ -1,0 +1,188 @@
+// Devices, streams and copies, and what their failures mean to a user.
+#include "queue.cuh"
+
+#include <cstdlib>
+#include <mutex>
+#include <set>
+
+namespace gpu
+{
+
+// With less than this free, another program has the GPU.
+constexpr size_t LEAST_FREE_BYTES = 256 << 20;
+
+static void explain(cudaError_t code, int device, cd_error *err)
+{
+    switch (code) {
+    case cudaErrorMemoryAllocation:
+        cd_fail(err, "GPU %d is out of memory", device);
+        break;
+    case cudaErrorDevicesUnavailable:
+        cd_fail(err, "GPU %d is busy with another program", device);
+        break;
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorInvalidDeviceFunction:
+    case cudaErrorUnsupportedPtxVersion:
+        cd_fail(err, "this gpucd was not built for the architecture of GPU %d", device);
+        break;
+    default:
+        cd_fail(err, "GPU %d failed: %s", device, cudaGetErrorString(code));
+    }
+}
+
+bool check(Queue *queue, cudaError_t code)
+{
+    if (code != cudaSuccess)
+        explain(code, queue->device, &queue->error);
+    return queue->error.status == CD_OK;
+}
+
+Queue *enter(cd_queue *base)
+{
+    Queue *queue = static_cast<Queue *>(base);
+    return check(queue, cudaSetDevice(queue->device)) ? queue : nullptr;
+}
+
+static int count_devices(cd_error *err)
+{
+    int count = 0, driver = 0;
+    const cudaError_t code = cudaGetDeviceCount(&count);
+    if (code == cudaSuccess && count > 0)
+        return count;
+    cudaDriverGetVersion(&driver);
+    if (driver == 0)
+        cd_fail(err, "no NVIDIA driver is installed");
+    else if (code == cudaErrorInsufficientDriver)
+        cd_fail(err, "the NVIDIA driver is too old: it has CUDA %d.%d, and this gpucd needs CUDA %d",
+                driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000);
+    else if (code == cudaSuccess || code == cudaErrorNoDevice)
+        cd_fail(err, "%s",
+                getenv("CUDA_VISIBLE_DEVICES") ? "CUDA_VISIBLE_DEVICES hides every GPU" : "there is no GPU");
+    else
+        cd_fail(err, "CUDA cannot start: %s", cudaGetErrorString(code));
+    return 0;
+}
+
+static cd_status describe(int device, cd_device_info *info, cd_error *err)
+{
+    cudaDeviceProp properties;
+    const cudaError_t code = cudaGetDeviceProperties(&properties, device);
+    if (code != cudaSuccess) {
+        explain(code, device, err);
+        return err->status;
+    }
+    *info = {{}, properties.totalGlobalMem, properties.major, properties.minor};
+    memcpy(info->name, properties.name, CD_MIN(sizeof info->name, sizeof properties.name) - 1);
+    return CD_OK;
+}
+
+// Without peer access, which the hardware may lack, CUDA copies between devices through the host.
+static void let_read(int reader, int owner)
+{
+    cudaSetDevice(reader);
+    if (cudaDeviceEnablePeerAccess(owner, 0) != cudaSuccess)
+        cudaGetLastError();
+}
+
+static void start_device_once(Queue *queue, size_t memory_limit)
+{
+    static std::mutex lock;
+    static std::set<int> started;
+    const std::lock_guard<std::mutex> guard(lock);
+    size_t free_bytes, total_bytes;
+    if (started.count(queue->device) || !enter(queue) || !check(queue, check_kernel_image()) ||
+        !check(queue, cudaMemGetInfo(&free_bytes, &total_bytes)))
+        return;
+    if (free_bytes < LEAST_FREE_BYTES) {
+        cd_fail(&queue->error, "GPU %d is full: %zu of %zu MiB are free", queue->device, free_bytes >> 20,
+                total_bytes >> 20);
+        return;
+    }
+    set_memory_limit(queue->device, free_bytes - LEAST_FREE_BYTES / 2, memory_limit);
+    for (const int peer : started) {
+        let_read(peer, queue->device);
+        let_read(queue->device, peer);
+    }
+    started.insert(queue->device);
+}
+
+static void close(cd_queue *base)
+{
+    Queue *queue = static_cast<Queue *>(base);
+    for (const Scratch &scratch : {queue->partial_sums, queue->for_cub, queue->batches, queue->stash})
+        release(queue, scratch.memory);
+    if (queue->reached)
+        cudaEventDestroy(queue->reached);
+    if (queue->stream)
+        cudaStreamDestroy(queue->stream);
+    delete queue;
+}
+
+static cd_queue *open(int device, size_t memory_limit, cd_error *err)
+{
+    Queue *queue = new Queue();
+    queue->backend = &cd_gpu_backend;
+    queue->device = device;
+    start_device_once(queue, memory_limit);
+    if (enter(queue) && check(queue, cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking)) &&
+        check(queue, cudaEventCreateWithFlags(&queue->reached, cudaEventDisableTiming)))
+        return queue;
+    cd_error_pass(err, &queue->error);
+    close(queue);
+    return nullptr;
+}
+
+static void fill(cd_queue *base, void *to, int byte, size_t bytes)
+{
+    if (Queue *queue = enter(base); queue && bytes > 0)
+        check(queue, cudaMemsetAsync(to, byte, bytes, queue->stream));
+}
+
+// With unified addressing, the pointers tell CUDA the direction, and between which devices.
+static void copy(cd_queue *base, void *to, const void *from, size_t bytes)
+{
+    if (Queue *queue = enter(base); queue && bytes > 0)
+        check(queue, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, queue->stream));
+}
+
+// An event is recorded on its own device, and a stream of any device may wait for it. The wait takes the
+// event as it stands, so the next record does not disturb it.
+static void follow(cd_queue *base, cd_queue *other)
+{
+    Queue *leader = enter(other);
+    if (!leader || !check(leader, cudaEventRecord(leader->reached, leader->stream)))
+        cd_error_pass(&base->error, &other->error);
+    else if (Queue *queue = enter(base))
+        check(queue, cudaStreamWaitEvent(queue->stream, leader->reached));
+}
+
+static void wait(cd_queue *base)
+{
+    if (Queue *queue = enter(base))
+        check(queue, cudaStreamSynchronize(queue->stream));
+}
+
+} // namespace gpu
+
+const cd_backend cd_gpu_backend = {
+    .name = "gpu",
+    .is_host = false,
+    .count_devices = gpu::count_devices,
+    .describe = gpu::describe,
+    .open = gpu::open,
+    .close = gpu::close,
+    .allocate = gpu::allocate,
+    .release = gpu::release,
+    .memory_use = gpu::memory_use,
+    .fill = gpu::fill,
+    .copy = gpu::copy,
+    .follow = gpu::follow,
+    .wait = gpu::wait,
+    .run = gpu::run,
+    .sort = gpu::sort,
+    .scan = gpu::scan,
+    .claim_keys = gpu::claim_keys,
+    .transpose = gpu::transpose,
+    .gather = gpu::gather,
+    .scatter = gpu::scatter,
+};

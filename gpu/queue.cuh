@@ -1,0 +1,98 @@
+// A stream on one GPU, and the parts of the CUDA backend; core/backend.h says what each does.
+#ifndef CD_GPU_QUEUE_CUH
+#define CD_GPU_QUEUE_CUH
+
+extern "C" {
+#include "core/backend.h"
+}
+
+#include <cuda_runtime.h>
+
+namespace gpu
+{
+
+constexpr int WARP = 32, THREADS = 256, WARPS = THREADS / WARP;
+constexpr unsigned ALL_LANES = 0xffffffff;
+
+// Device memory that a queue keeps between calls, since allocating is slow and waits for the device.
+struct Scratch {
+    void *memory;
+    size_t bytes;
+};
+
+struct Queue : cd_queue {
+    cudaStream_t stream;
+    cudaEvent_t reached;
+    Scratch partial_sums, for_cub, batches, stash;
+};
+
+// Makes the queue's device the thread's current one, as every CUDA call needs. Null if the queue has failed.
+Queue *enter(cd_queue *queue);
+
+// Keeps a failure in the queue. Returns whether the queue is still sound.
+bool check(Queue *queue, cudaError_t code);
+
+// At least `bytes`; the contents are lost when it grows. Null on failure.
+void *reserve(Queue *queue, Scratch &scratch, size_t bytes);
+
+// Does nothing on a failed queue or an empty grid.
+template <typename... Parameters, typename... Arguments>
+void launch(Queue *queue, void (*kernel)(Parameters...), dim3 grid, Arguments... arguments)
+{
+    if (queue->error.status != CD_OK || grid.x == 0)
+        return;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = grid;
+    config.blockDim = THREADS;
+    config.stream = queue->stream;
+    check(queue, cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+inline unsigned blocks_for(int64_t items, int per_block = THREADS)
+{
+    return (unsigned)cd_divide_up(items, per_block);
+}
+
+__device__ inline int64_t thread_number()
+{
+    return (int64_t)blockIdx.x * THREADS + threadIdx.x;
+}
+
+// memory.cu
+void set_memory_limit(int device, size_t free_bytes, size_t asked_limit);
+void *allocate(cd_queue *queue, size_t bytes, cd_place place);
+void release(cd_queue *queue, void *memory);
+cd_memory_use memory_use(cd_queue *queue);
+size_t memory_left(cd_queue *queue);
+
+// run.cu
+cudaError_t check_kernel_image();
+void run(cd_queue *queue, int stage, const void *arguments, int64_t count, void *totals);
+
+// sort.cu
+void sort(cd_queue *queue, const uint64_t *keys, const uint32_t *items, uint64_t *sorted_keys,
+          uint32_t *sorted_items, int64_t count, int bits);
+void scan(cd_queue *queue, int64_t *numbers, int64_t count);
+
+// transpose.cu
+void claim_keys(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table);
+void transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
+               const cd_columns *x);
+
+// products.cu
+void gather(cd_queue *queue, const cd_gather *gather);
+void scatter(cd_queue *queue, const cd_scatter *scatter);
+
+// Calls a CUB algorithm, `call(scratch, bytes)`: first to learn how much scratch it needs, then to run.
+template <typename Call> void run_cub(Queue *queue, Call call)
+{
+    size_t bytes = 0;
+    if (queue->error.status != CD_OK || !check(queue, call(nullptr, bytes)))
+        return;
+    if (void *scratch = reserve(queue, queue->for_cub, bytes))
+        check(queue, call(scratch, bytes));
+}
+
+} // namespace gpu
+
+#endif

@@ -1,0 +1,129 @@
+// Runs the stages of src/stages, one thread an item.
+#include "queue.cuh"
+
+extern "C" {
+#include "stages/run.h"
+}
+
+#include <cub/block/block_reduce.cuh>
+
+namespace gpu
+{
+
+// Enough to fill an H100. It is the same on every GPU, since the grid fixes the order of addition.
+constexpr unsigned MOST_BLOCKS = 1024;
+
+struct PartialSums {
+    unsigned finished_blocks; // 0 between launches
+    cd_exact_sums of_block[MOST_BLOCKS];
+};
+
+struct Merge {
+    __device__ cd_ordered_sums operator()(cd_ordered_sums sums, const cd_ordered_sums &other) const
+    {
+        cd_ordered_sums_merge(&sums, &other);
+        return sums;
+    }
+    __device__ cd_exact_sums operator()(cd_exact_sums sums, const cd_exact_sums &other) const
+    {
+        cd_exact_sums_merge(&sums, &other);
+        return sums;
+    }
+};
+
+// Adds up every thread's sums. The block that finishes last adds the blocks' sums, in their own order, so
+// one launch is enough and the result does not depend on which block that was.
+template <typename Sums>
+__device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums *totals)
+{
+    using Reduce = cub::BlockReduce<Sums, THREADS>;
+    __shared__ typename Reduce::TempStorage storage;
+    __shared__ bool is_last;
+    Sums *of_block = reinterpret_cast<Sums *>(partial->of_block);
+
+    sums = Reduce(storage).Reduce(sums, Merge());
+    if (gridDim.x > 1) {
+        if (threadIdx.x == 0) {
+            of_block[blockIdx.x] = sums;
+            __threadfence();
+            is_last = atomicInc(&partial->finished_blocks, gridDim.x - 1) == gridDim.x - 1;
+            __threadfence();
+        }
+        __syncthreads();
+        if (!is_last)
+            return;
+        sums = Sums();
+        for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
+            sums = Merge()(sums, of_block[block]);
+        sums = Reduce(storage).Reduce(sums, Merge());
+    }
+    if (threadIdx.x == 0)
+        *totals = sums;
+}
+
+#define FOR_EACH_ITEM for (int64_t i = thread_number(); i < count; i += (int64_t)gridDim.x * THREADS)
+
+#define EACH_KERNEL(name, type)                                                                              \
+    static __global__ void __launch_bounds__(THREADS)                                                        \
+        name(const __grid_constant__ type arguments, int64_t count)                                          \
+    {                                                                                                        \
+        FOR_EACH_ITEM cd_stage_##name(&arguments, i);                                                        \
+    }
+#define SUMMING_KERNEL(name, type, Sums)                                                                     \
+    static __global__ void __launch_bounds__(THREADS)                                                        \
+        name(const __grid_constant__ type arguments, int64_t count, PartialSums *partial, Sums *totals)      \
+    {                                                                                                        \
+        Sums sums = {};                                                                                      \
+        FOR_EACH_ITEM cd_stage_##name(&arguments, i, &sums);                                                 \
+        add_over_grid(sums, partial, totals);                                                                \
+    }
+#define ORDERED_KERNEL(name, type) SUMMING_KERNEL(name, type, cd_ordered_sums)
+#define EXACT_KERNEL(name, type) SUMMING_KERNEL(name, type, cd_exact_sums)
+
+namespace stage
+{
+CD_STAGES(EACH_KERNEL, ORDERED_KERNEL, EXACT_KERNEL)
+}
+
+template <typename Arguments>
+static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t), const void *arguments, int64_t count,
+                       void *)
+{
+    launch(queue, kernel, CD_MIN(blocks_for(count), MOST_BLOCKS), *static_cast<const Arguments *>(arguments),
+           count);
+}
+
+template <typename Arguments, typename Sums>
+static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t, PartialSums *, Sums *),
+                       const void *arguments, int64_t count, void *totals)
+{
+    if (!queue->partial_sums.memory)
+        queue->backend->fill(queue, reserve(queue, queue->partial_sums, sizeof(PartialSums)), 0,
+                             sizeof(unsigned));
+    /* Adding up a block costs as much as several items, so each thread gets a few. */
+    const unsigned blocks = CD_MIN(CD_MAX(blocks_for(count, 2 * THREADS), 1), MOST_BLOCKS);
+    launch(queue, kernel, blocks, *static_cast<const Arguments *>(arguments), count,
+           static_cast<PartialSums *>(queue->partial_sums.memory), static_cast<Sums *>(totals));
+}
+
+#define RUN_CASE(name, type)                                                                                 \
+    case CD_STAGE_##name:                                                                                    \
+        return run_kernel(queue, stage::name, arguments, count, totals);
+
+void run(cd_queue *base, int stage, const void *arguments, int64_t count, void *totals)
+{
+    Queue *queue = enter(base);
+    if (!queue)
+        return;
+    switch (stage) {
+        CD_STAGES(RUN_CASE, RUN_CASE, RUN_CASE)
+    }
+}
+
+cudaError_t check_kernel_image()
+{
+    cudaFuncAttributes attributes;
+    return cudaFuncGetAttributes(&attributes, stage::add_vector);
+}
+
+} // namespace gpu

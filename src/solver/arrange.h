@@ -1,0 +1,21 @@
+/* From the columns' places to the blocks of a pass. All of it runs on the devices. */
+#ifndef CD_SOLVER_ARRANGE_H
+#define CD_SOLVER_ARRANGE_H
+
+#include "solver/state.h"
+
+/* These three do not wait. The first `count` columns in order; all, if there are fewer. */
+cd_scope cd_first_columns(cd_solver *s, size_t count);
+/* The first columns, which hold about this share of the entries of all that are not left out. */
+cd_scope cd_first_share(cd_solver *s, double share);
+/* The columns whose places lie in this share of all possible places. */
+cd_scope cd_lowest_places(cd_solver *s, double share);
+
+/* Cuts the order, as far as `scope` goes, into at most `blocks` blocks of about equal entry count. Waits, and
+ * returns how many there are: none is empty on all shards, unless it is the only one. */
+int cd_arrange_pass(cd_solver *s, cd_scope scope, int blocks);
+
+/* Makes CD_FREE_COLUMNS those that are not left out. Waits, and returns their number. */
+int64_t cd_arrange_free_columns(cd_solver *s);
+
+#endif

@@ -1,0 +1,72 @@
+#include "solver/moves.h"
+
+/* After this many halvings, a step is too short to matter or is lost in rounding. */
+enum { MOST_HALVINGS = 40 };
+
+cd_standing cd_standing_after(cd_solver *s, double length)
+{
+    const cd_settings set = {.length = length};
+    cd_sum_rows(s, cd_run_sum_loss, set, 0);
+    cd_sum_columns(s, cd_run_sum_penalty, CD_EVERY_WEIGHT, set, 0);
+    cd_read_totals(s);
+    return (cd_standing){.objective = cd_row_total(s, 0, 0) + cd_column_total(s, 0, 0),
+                         .unsure = cd_row_total(s, 0, 1),
+                         .nonzeros = cd_column_total(s, 0, 1),
+                         .restrained = cd_column_total(s, 0, 2)};
+}
+
+void cd_take_move(cd_solver *s, int output, double length, cd_standing after, cd_memory_of_move memory)
+{
+    const int first = CD_MAX(output, 0), end = output == CD_EVERY_OUTPUT ? s->outputs : output + 1;
+    for (int k = first; k < end; k++) {
+        const cd_settings set = {.output = k, .mode = (int)memory, .length = length};
+        cd_for_columns(s, cd_run_move_weights, CD_EVERY_COLUMN, set);
+        cd_for_rows(s, cd_run_move_margins, set);
+        const double change = length == 0 ? 0 : length * (s->trial_bias[k] - s->bias[k]);
+        if (memory != CD_FORGET_MOVE)
+            s->past_biases[0][k] = change + (memory == CD_ADD_TO_LAST_MOVE ? s->past_biases[0][k] : 0);
+        s->bias[k] = s->trial_bias[k] = length == 1 ? s->trial_bias[k] : s->bias[k] + change;
+    }
+    s->now = after;
+}
+
+void cd_drop_move(cd_solver *s)
+{
+    cd_take_move(s, CD_EVERY_OUTPUT, 0, s->now, CD_FORGET_MOVE);
+}
+
+void cd_backtrack(cd_solver *s, int output, cd_standing whole, cd_memory_of_move memory)
+{
+    cd_standing after = whole;
+    double length = 1;
+    for (int halvings = 0; !(after.objective <= s->now.objective); halvings++) {
+        const bool is_rounding = after.objective - s->now.objective <= 1e-14 * cd_objective_size(s);
+        if (is_rounding || halvings == MOST_HALVINGS) {
+            cd_take_move(s, output, 0, s->now, memory);
+            return;
+        }
+        length /= 2;
+        after = cd_standing_after(s, length);
+    }
+    cd_take_move(s, output, length, after, memory);
+}
+
+void cd_complete_move(cd_solver *s)
+{
+    for (int output = 0; output < s->outputs; output++) {
+        const cd_settings set = {.output = output, .shift = s->trial_bias[output]};
+        cd_sum_columns(s, cd_run_step_is_trial, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
+        cd_scatter_steps(s, CD_EVERY_COLUMN, false);
+        cd_for_rows(s, cd_run_change_to_trial, set);
+    }
+}
+
+void cd_force_move(cd_solver *s)
+{
+    /* From margins of 0, since the old ones may be so large that the change would round the new ones away. */
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++)
+        s->team->backend->fill(space->queue, space->work.margin, 0,
+                               (size_t)s->outputs * s->data->rows * sizeof(double));
+    cd_complete_move(s);
+    cd_take_move(s, CD_EVERY_OUTPUT, 1, cd_standing_after(s, 1), CD_FORGET_MOVE);
+}

@@ -1,0 +1,128 @@
+#include "solver/pass.h"
+
+#include "solver/arrange.h"
+#include <stdlib.h>
+
+enum { MOST_BIAS_ROUNDS = 300 };
+
+static int BLOCKS(void)
+{
+    return getenv("B") ? atoi(getenv("B")) : 8;
+}
+
+void cd_begin_sweep(cd_solver *s, int output, cd_model_kind kind)
+{
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++)
+        s->team->backend->fill(space->queue, space->work.pass, 0, sizeof *space->work.pass);
+    cd_model_rows(s, output, kind);
+}
+
+void cd_apply_block(cd_solver *s, cd_scope scope, int output, cd_decision decision, double eta)
+{
+    const cd_settings set = {.output = output, .mode = (int)decision, .length = eta};
+    cd_for_items(s, cd_run_decide, 1, set);
+    cd_sum_rows(s, cd_run_apply_to_rows, set, CD_INTO_MODEL);
+    cd_for_columns(s, cd_run_apply_to_weights, scope, set);
+}
+
+static void end_sweep(cd_solver *s, int output, cd_memory_of_move memory)
+{
+    const cd_standing whole = cd_standing_after(s, 1);
+    s->trial_bias[output] = s->bias[output] + s->pass->bias_change;
+    cd_backtrack(s, output, whole, memory);
+}
+
+/* The block's columns have been gathered. Nothing here waits for the host. */
+static void step_block(cd_solver *s, cd_scope scope, int output, double eta, bool gathered_alone)
+{
+    const cd_settings set = {.output = output, .length = eta};
+    cd_sum_columns(s, cd_run_propose, scope, set, CD_INTO_PROPOSAL);
+    cd_scatter_steps(s, scope, gathered_alone);
+    cd_sum_rows(s, cd_run_measure_image, set, CD_INTO_IMAGE);
+    cd_apply_block(s, scope, output, CD_BEST_LENGTH, eta);
+}
+
+uint64_t cd_next_salt(cd_passes *passes)
+{
+    return cd_hash_pair(passes->options->seed, passes->draws++);
+}
+
+static void place_columns(cd_solver *s, cd_passes *passes, int output)
+{
+    const cd_fit_options *options = passes->options;
+    if (options->selector->by_gain) {
+        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_for_columns(s, cd_run_place_by_gain, CD_EVERY_COLUMN,
+                       (cd_settings){.output = output, .shift = cd_objective_size(s)});
+        return;
+    }
+    const uint64_t salt = options->selector->reordering == CD_ORDER_ONCE ? 0 : cd_next_salt(passes);
+    cd_for_columns(s, cd_run_place_by_hash, CD_EVERY_COLUMN, (cd_settings){.number = salt});
+}
+
+size_t cd_top_k(const cd_solver *s, const cd_fit_options *options)
+{
+    return options->selector->by_gain && options->top_k < s->data->features ? options->top_k : 0;
+}
+
+/* For selectors that cut a whole pass's blocks from one order. */
+static void sweep_in_order(cd_solver *s, cd_passes *passes, int output)
+{
+    const cd_fit_options *options = passes->options;
+    const bool is_due =
+        options->selector->reordering == CD_ORDER_EACH_PASS && (output == 0 || options->selector->by_gain);
+    if (passes->blocks == 0 || is_due) {
+        place_columns(s, passes, output);
+        const size_t top_k = cd_top_k(s, options);
+        passes->blocks = cd_arrange_pass(s, top_k ? cd_first_columns(s, top_k) : CD_EVERY_COLUMN, BLOCKS());
+    }
+    for (int block = 0; block < passes->blocks; block++) {
+        const cd_scope scope = {.kind = CD_PASS_BLOCK, .block = block};
+        cd_gather_model(s, scope, true);
+        step_block(s, scope, output, options->eta, true);
+    }
+}
+
+/* For selectors that order all columns again for each block, and take the first. */
+static void sweep_reordering(cd_solver *s, cd_passes *passes, int output)
+{
+    const cd_fit_options *options = passes->options;
+    const size_t top_k = cd_top_k(s, options), blocks = top_k ? CD_MIN(top_k, BLOCKS()) : BLOCKS();
+    for (size_t block = 0; block < blocks; block++) {
+        place_columns(s, passes, output);
+        /* Of n draws from n columns, a share x hits 1 - exp(-x) of them at least once. */
+        const cd_scope scope =
+            options->selector->with_replacement ? cd_lowest_places(s, -expm1(-1.0 / BLOCKS()))
+            : top_k ? cd_first_columns(s, top_k * (block + 1) / blocks - top_k * block / blocks)
+                    : cd_first_share(s, 1.0 / BLOCKS());
+        if (!options->selector->by_gain)
+            cd_gather_model(s, scope, false);
+        step_block(s, scope, output, options->eta, false);
+    }
+}
+
+void cd_run_pass(cd_solver *s, cd_passes *passes, cd_memory_of_move memory)
+{
+    for (int output = 0; output < s->outputs; output++) {
+        cd_begin_sweep(s, output, CD_MODEL_FOR_PASS);
+        if (passes->options->selector->reordering == CD_ORDER_EACH_BLOCK)
+            sweep_reordering(s, passes, output);
+        else
+            sweep_in_order(s, passes, output);
+        end_sweep(s, output, memory);
+    }
+}
+
+void cd_fit_bias(cd_solver *s)
+{
+    for (int round = 0; round < MOST_BIAS_ROUNDS && cd_common_work(s)->fits_bias; round++) {
+        const double before = s->now.objective;
+        for (int output = 0; output < s->outputs; output++) {
+            cd_begin_sweep(s, output, CD_MODEL_FOR_PASS);
+            cd_apply_block(s, (cd_scope){.kind = CD_NO_COLUMNS}, output, CD_BIAS_ALONE, 1);
+            end_sweep(s, output, CD_FORGET_MOVE);
+        }
+        if (!(before - s->now.objective > 1e-12 * cd_objective_size(s)))
+            return;
+    }
+}

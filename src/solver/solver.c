@@ -1,0 +1,234 @@
+/* Setting up a problem on the shards, and changing its rows and weights between fits. */
+#include "core/host.h"
+#include "solver/checks.h"
+#include "solver/pass.h"
+#include "solver/shard.h"
+#include "solver/upload.h"
+#include "solver/weights.h"
+
+#include <stdlib.h>
+
+enum { PAST_STEPS = 4 };
+
+/* Remembered steps only speed things up, so they take what memory is left, and none from streamed entries. */
+static int affordable_past_steps(const cd_dataset *data, int outputs)
+{
+    int steps = getenv("M") ? atoi(getenv("M")) : PAST_STEPS;
+    for (int shard = 0; shard < data->team->count; shard++)
+        steps = (int)CD_MIN((size_t)steps, cd_shard_spare_bytes(data, shard, outputs) /
+                                               CD_MAX(cd_past_step_bytes(&data->shards[shard], outputs), 1));
+    int64_t ranks_with[CD_MOST_STEPS + 1] = {0};
+    ranks_with[steps] = 1;
+    cd_team_add_on_host(data->team, ranks_with, CD_LENGTH(ranks_with));
+    for (steps = 0; ranks_with[steps] == 0;)
+        steps++;
+    return steps;
+}
+
+static void set_row_array(cd_workspace *space, double **array, const double *numbers)
+{
+    const size_t bytes = (size_t)space->work.x.rows * sizeof *numbers;
+    if (!numbers) {
+        space->queue->backend->release(space->queue, *array);
+        *array = NULL;
+        return;
+    }
+    if (!*array)
+        *array = space->queue->backend->allocate(space->queue, bytes, CD_ON_DEVICE);
+    cd_upload(space->queue, *array, numbers, bytes);
+}
+
+static double *column_array(cd_workspace *space, cd_keyed_values given, double otherwise)
+{
+    return given.count == 0 ? NULL : cd_values_by_column(space, given, 1, otherwise);
+}
+
+static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
+{
+    cd_workspace *space = &s->shards[shard];
+    cd_queue *queue = s->team->queues[shard];
+    cd_workspace_open(space, queue, &s->data->shards[shard], s->outputs, s->most_past_steps);
+    cd_work *work = &space->work;
+    work->term_bits = s->data->term_bits;
+    work->loss = problem->loss;
+    work->fits_bias = problem->fits_bias;
+    work->positive = problem->positive;
+    set_row_array(space, &work->target, s->data->labels);
+    set_row_array(space, &work->offset, problem->offsets);
+    work->factor = column_array(space, problem->factors, 1);
+    work->low = column_array(space, problem->lows, -INFINITY);
+    work->high = column_array(space, problem->highs, INFINITY);
+    if (problem->standardize)
+        work->deviation = cd_device_zeros(queue, (size_t)work->x.count, sizeof *work->deviation);
+    if (s->class_count == 0)
+        return;
+    double *classes = cd_device_copy_of(queue, s->classes, (size_t)s->class_count * sizeof *classes);
+    cd_run_label_to_target(queue, &(cd_call){*work, {.array = classes, .number = (uint64_t)s->class_count}},
+                           work->x.rows);
+    queue->backend->release(queue, classes);
+}
+
+/* The host's copy of the totals is laid out like the device's, so that one copy fetches them. */
+static void mirror_totals(cd_solver *s, cd_error *err)
+{
+    const cd_workspace *space = &s->shards[0];
+    const char *first = (const char *)space->work.pass;
+    char *memory = cd_allocate((size_t)((const char *)space->work.bins - first), 1, err);
+    if (!memory)
+        return;
+    s->pass = (void *)memory;
+    s->row_totals = (void *)(memory + ((const char *)space->row_totals - first));
+    s->column_totals = (void *)(memory + ((const char *)space->column_totals - first));
+}
+
+static cd_status allocate_on_host(cd_solver *s, const cd_problem *problem, cd_error *err)
+{
+    const size_t outputs = (size_t)s->outputs;
+    s->shards = cd_allocate((size_t)s->team->count, sizeof *s->shards, err);
+    s->classes = cd_allocate((size_t)s->class_count, sizeof *s->classes, err);
+    s->per_output = cd_allocate((CD_PER_OUTPUT_ARRAYS + 2 + CD_MOST_STEPS) * outputs, sizeof(double), err);
+    if (err->status != CD_OK)
+        return err->status;
+    for (int k = 0; k < s->class_count; k++)
+        s->classes[k] = problem->classes[k];
+    s->bias = s->per_output + CD_PER_OUTPUT_ARRAYS * outputs;
+    s->trial_bias = s->bias + outputs;
+    for (size_t step = 0; step < CD_MOST_STEPS; step++)
+        s->past_biases[step] = s->trial_bias + (1 + step) * outputs;
+    return CD_OK;
+}
+
+cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err)
+{
+    cd_solver *s = cd_allocate(1, sizeof *s, err);
+    if (!s)
+        return NULL;
+    s->data = data;
+    s->team = data->team;
+    s->class_count = problem->class_count;
+    s->outputs = problem->loss.kind == CD_SOFTMAX ? problem->class_count : 1;
+    s->most_past_steps = affordable_past_steps(data, s->outputs);
+    if (allocate_on_host(s, problem, err) == CD_OK)
+        for (int shard = 0; shard < s->team->count; shard++)
+            set_up_shard(s, shard, problem);
+    if (cd_team_finish(s->team, err) == CD_OK)
+        mirror_totals(s, err);
+    if (err->status == CD_OK)
+        return s;
+    cd_solver_free(s);
+    return NULL;
+}
+
+static double total_of(const double *weights, size_t rows)
+{
+    if (!weights)
+        return (double)rows;
+    double total = 0;
+    for (size_t row = 0; row < rows; row++)
+        total += weights[row];
+    return total;
+}
+
+/* Errors are relative to the objective, but no less than 1e-8 of the best that the bias alone can do, and
+ * never so little that the margins' rounding would count. */
+static void start_from_zero(cd_solver *s)
+{
+    cd_set_penalties(s, 0, 0, false);
+    cd_for_columns(s, cd_run_trial_from_array, CD_EVERY_WEIGHT, (cd_settings){0});
+    memset(s->trial_bias, 0, (size_t)s->outputs * sizeof *s->trial_bias);
+    cd_force_move(s);
+    s->smallest_size = fmax(1e-20 * fabs(s->now.objective), DBL_MIN);
+    cd_fit_bias(s);
+    s->smallest_size =
+        fmax(isfinite(s->smallest_size) ? s->smallest_size : DBL_MIN, 1e-8 * fabs(s->now.objective));
+    s->bias_is_best = true;
+}
+
+cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
+{
+    s->total_weight = total_of(weights, s->data->rows);
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        set_row_array(space, &space->work.row_weight, weights);
+        space->work.weight_scale = (double)s->data->rows / s->total_weight;
+    }
+    if (cd_common_work(s)->deviation) {
+        cd_model_rows(s, 0, CD_MODEL_OF_WEIGHTS);
+        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_for_columns(s, cd_run_find_deviation, CD_EVERY_COLUMN, (cd_settings){0});
+    }
+    start_from_zero(s);
+    return cd_team_finish(s->team, err);
+}
+
+cd_status cd_solver_start_from(cd_solver *s, const cd_model *model, cd_error *err)
+{
+    const cd_keyed_values given = {model->count, model->keys, model->weights};
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        double *weights = cd_values_by_column(space, given, s->outputs, 0);
+        cd_run_trial_from_array(space->queue, &(cd_call){space->work, {.array = weights}},
+                                space->work.x.count * s->outputs);
+        space->queue->backend->release(space->queue, weights);
+    }
+    for (int k = 0; k < s->outputs; k++)
+        s->trial_bias[k] = cd_common_work(s)->fits_bias ? model->bias[k] : 0;
+    cd_force_move(s);
+    s->bias_is_best = false;
+    return cd_team_finish(s->team, err);
+}
+
+cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
+{
+    const cd_fit_options options = {.selector = cd_selectors,
+                                    .eta = 1,
+                                    .tolerance = 1e-9,
+                                    .polish = true,
+                                    .max_passes = 200,
+                                    .max_seconds = INFINITY};
+    if (!s->bias_is_best)
+        start_from_zero(s);
+    cd_set_penalties(s, 0, 0, true);
+    s->frozen = true;
+    if (cd_has_unpenalised_weights(s))
+        cd_solver_fit(s, &options, &(cd_fit_report){0}, err);
+    s->frozen = false;
+    cd_set_penalties(s, 0, 0, false);
+    const bool nothing_to_learn = cd_survey(s) <= 1e-26 * cd_objective_size(s);
+    *alpha = nothing_to_learn ? 0 : cd_largest_force(s);
+    return cd_team_finish(s->team, err);
+}
+
+cd_status cd_solver_weigh_validation(cd_solver *s, const double *weights, cd_error *err)
+{
+    set_row_array(&s->shards[0], &s->shards[0].validation_weight, weights);
+    return cd_team_finish(s->team, err);
+}
+
+/* The first round finds the mean, around which the second measures the spread. Every shard has all margins.
+ */
+cd_status cd_solver_validation_loss(cd_solver *s, double *mean, double *standard_error, cd_error *err)
+{
+    const cd_workspace *space = &s->shards[0];
+    *mean = 0;
+    for (int round = 0; round < 2; round++) {
+        cd_run_sum_validation_loss(
+            space->queue, &(cd_call){space->work, {.array = space->validation_weight, .shift = *mean}},
+            space->work.x.rows, space->row_totals);
+        cd_read_totals(s);
+        *mean = cd_row_total(s, 0, 1) / cd_row_total(s, 0, 0);
+    }
+    *standard_error = sqrt(cd_row_total(s, 0, 2)) / cd_row_total(s, 0, 0);
+    return cd_team_finish(s->team, err);
+}
+
+void cd_solver_free(cd_solver *s)
+{
+    if (!s)
+        return;
+    for (int shard = 0; s->shards && shard < s->team->count; shard++)
+        cd_workspace_close(&s->shards[shard]);
+    free(s->shards);
+    free(s->classes);
+    free(s->per_output);
+    free(s->pass);
+    free(s);
+}

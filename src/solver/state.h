@@ -1,0 +1,111 @@
+/* The solver's state, and the calls that run one stage on every shard.
+ *
+ * None of the solver's inner functions returns a failure. A failed queue does nothing and reads as NaN, every
+ * loop is bounded or asks cd_solver_failed, and the public functions report the failure at their end. */
+#ifndef CD_SOLVER_STATE_H
+#define CD_SOLVER_STATE_H
+
+#include "solver/solver.h"
+#include "solver/workspace.h"
+#include "stages/run.h"
+
+/* The objective, times the number of rows, and what is counted along with it. */
+typedef struct {
+    double objective;
+    double nonzeros, restrained; /* weights; those that a penalty or a bound holds back */
+    double unsure;               /* the weight of rows that are not yet on the right side */
+} cd_standing;
+
+struct cd_solver {
+    const cd_dataset *data;
+    cd_team *team;
+    cd_workspace *shards;
+    int outputs, class_count;
+    double *classes;
+    bool frozen;                        /* while the unpenalised weights are fitted alone */
+    bool bias_is_best;                  /* nothing has moved since the start from zero weights */
+    double total_weight, alpha, lambda; /* as the user sees them */
+
+    double *bias, *trial_bias; /* [outputs] */
+    cd_standing now;
+    double smallest_size; /* errors are relative to the objective, or to this if it is larger */
+
+    int most_past_steps;
+    double *past_biases[CD_MOST_STEPS]; /* each [outputs] */
+    double past_gains[CD_MOST_STEPS];
+    double *per_output; /* scratch: CD_PER_OUTPUT_ARRAYS of [outputs] */
+
+    /* As of the last cd_read_totals. */
+    cd_pass_state *pass;
+    cd_ordered_sums *row_totals;
+    cd_exact_sums *column_totals;
+};
+
+enum { CD_PER_OUTPUT_ARRAYS = 6 };
+
+/* The columns that a stage runs over. A zeroed one is all of them. */
+typedef struct {
+    enum { CD_ALL_COLUMNS, CD_PASS_BLOCK, CD_FREE_COLUMNS, CD_ALL_WEIGHTS, CD_NO_COLUMNS } kind;
+    int block;    /* for CD_PASS_BLOCK */
+    bool limited; /* only those up to the limit that `search` found */
+    int search;
+} cd_scope;
+
+static const cd_scope CD_EVERY_COLUMN = {.kind = CD_ALL_COLUMNS};
+static const cd_scope CD_EVERY_WEIGHT = {.kind = CD_ALL_WEIGHTS}; /* of every output */
+
+/* Totals go to a numbered slot for the host to read, or to where the stages of a pass look for them. */
+enum { CD_INTO_MODEL = -1, CD_INTO_IMAGE = -2, CD_INTO_PROPOSAL = -3 };
+
+typedef void cd_stage(cd_queue *, const cd_call *, int64_t);
+typedef void cd_row_sum_stage(cd_queue *, const cd_call *, int64_t, cd_ordered_sums *);
+typedef void cd_column_sum_stage(cd_queue *, const cd_call *, int64_t, cd_exact_sums *);
+
+cd_block cd_block_of(const cd_workspace *space, cd_scope scope);
+
+void cd_for_items(cd_solver *s, cd_stage *stage, int64_t count, cd_settings set);
+void cd_for_rows(cd_solver *s, cd_stage *stage, cd_settings set);
+void cd_for_columns(cd_solver *s, cd_stage *stage, cd_scope scope, cd_settings set);
+void cd_sum_rows(cd_solver *s, cd_row_sum_stage *stage, cd_settings set, int slot);
+/* The totals are those of all shards. */
+void cd_sum_columns(cd_solver *s, cd_column_sum_stage *stage, cd_scope scope, cd_settings set, int slot);
+
+/* Waits, and fetches all totals. */
+void cd_read_totals(cd_solver *s);
+double cd_row_total(const cd_solver *s, int slot, int which);
+double cd_column_total(const cd_solver *s, int slot, int which);
+
+/* Models the loss of one output around the margins, for cd_gather_model. */
+void cd_model_rows(cd_solver *s, int output, cd_model_kind kind);
+void cd_gather_model(cd_solver *s, cd_scope scope, bool scatter_follows);
+void cd_gather_vector(cd_solver *s, cd_scope scope, int output);
+/* Adds X step, of all shards, to the image. The steps' totals must have gone CD_INTO_PROPOSAL. */
+void cd_scatter_steps(cd_solver *s, cd_scope scope, bool follows_gather);
+
+/* Gives all shards these penalties, as the user sees them. */
+void cd_set_penalties(cd_solver *s, double alpha, double lambda, bool frozen);
+
+static inline bool cd_solver_failed(const cd_solver *s)
+{
+    return cd_team_failed(s->team);
+}
+
+static inline const cd_work *cd_common_work(const cd_solver *s)
+{
+    return &s->shards[0].work;
+}
+
+/* Whether some weights can come to rest at 0 or a bound. */
+static inline bool cd_has_corners(const cd_solver *s)
+{
+    const cd_work *work = cd_common_work(s);
+    return s->alpha > 0 || work->positive || work->low || work->high;
+}
+
+/* What errors are relative to. */
+static inline double cd_objective_size(const cd_solver *s)
+{
+    return fmax(fabs(s->now.objective), s->smallest_size);
+}
+
+#endif

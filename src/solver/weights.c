@@ -1,0 +1,173 @@
+#include "solver/weights.h"
+
+#include "core/host.h"
+#include "table/key_index.h"
+
+#include <stdlib.h>
+
+double *cd_values_by_column(cd_workspace *space, cd_keyed_values given, int width, double otherwise)
+{
+    cd_queue *queue = space->queue;
+    const cd_columns *x = &space->work.x;
+    cd_key_listing keys = {.keys = cd_device_copy_of(queue, given.keys, given.count * sizeof *given.keys)};
+    cd_key_index_reserve(queue, &keys.table, (int64_t)given.count);
+    cd_run_claim_listed_keys(queue, &keys, (int64_t)given.count);
+    cd_run_renumber_keys(queue, &keys, (int64_t)given.count);
+
+    double *values = cd_device_copy_of(queue, given.values, given.count * (size_t)width * sizeof *values);
+    double *pulled =
+        queue->backend->allocate(queue, (size_t)(x->count * width) * sizeof *pulled, CD_ON_DEVICE);
+    cd_run_pull_for_columns(queue, &(cd_column_pull){*x, keys.table, values, width, otherwise, pulled},
+                            x->count);
+    queue->backend->release(queue, values);
+    queue->backend->release(queue, keys.keys);
+    cd_key_index_free(queue, &keys.table);
+    return pulled;
+}
+
+/* Leaves each weight's sum of squared slopes as its residual, in the user's row weights. */
+static void sum_squared_slopes(cd_solver *s, double *of_bias)
+{
+    const double unscale = 1 / (cd_common_work(s)->weight_scale * cd_common_work(s)->weight_scale);
+    for (int k = 0; k < s->outputs; k++) {
+        cd_model_rows(s, k, CD_MODEL_OF_SQUARES);
+        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_for_columns(s, cd_run_keep_squares, CD_EVERY_COLUMN,
+                       (cd_settings){.output = k, .length = unscale});
+        cd_read_totals(s);
+        of_bias[k] = unscale * cd_row_total(s, CD_INTO_MODEL, 1);
+    }
+}
+
+/* Where each of this process's shards starts when the columns of all shards are laid end to end. */
+static size_t first_column_of_rank(const cd_solver *s)
+{
+    const cd_ranks *ranks = s->team->ranks;
+    int64_t own = 0, before = 0;
+    for (int shard = 0; shard < s->team->count; shard++)
+        own += s->shards[shard].work.x.count;
+    for (int rank = 0; ranks && rank < ranks->count && !cd_solver_failed(s); rank++) {
+        int64_t count = own;
+        ranks->broadcast(&count, sizeof count, rank);
+        before += rank < ranks->rank ? count : 0;
+    }
+    return (size_t)before;
+}
+
+/* Fetches [outputs][columns] as [columns][outputs], by way of the shard's `direction`. */
+static void fetch_by_key(const cd_workspace *space, const double *from, double *to)
+{
+    const int64_t count = space->work.x.count * space->work.outputs;
+    cd_run_group_by_column(space->queue, &(cd_call){space->work, {.array = from}}, count);
+    cd_device_read(space->queue, to, space->work.direction, (size_t)count * sizeof *to);
+}
+
+/* Fills zeroed arrays with the columns of all shards, shard by shard. `unseen` marks held-out keys. */
+static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *unseen)
+{
+    const size_t outputs = (size_t)s->outputs;
+    size_t first = first_column_of_rank(s);
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        const cd_work *work = &space->work;
+        const size_t count = (size_t)work->x.count;
+        cd_device_read(space->queue, model->keys + first, work->x.keys, count * sizeof *model->keys);
+        fetch_by_key(space, work->w, model->weights + first * outputs);
+        if (model->squares)
+            fetch_by_key(space, work->residual, model->squares + first * outputs);
+        if (unseen) {
+            const int64_t training_rows = (int64_t)(s->data->rows - s->data->held_out_rows);
+            cd_run_mark_unseen(space->queue, &(cd_unseen_marking){work->x, training_rows, space->labels},
+                               work->x.count);
+            cd_device_read(space->queue, unseen + first, space->labels, count * sizeof *unseen);
+        }
+        first += count;
+    }
+    /* What other ranks own is zero bits here, so adding as integers fills it in. */
+    cd_team_add_on_host(s->team, (void *)model->keys, model->count);
+    cd_team_add_on_host(s->team, (void *)model->weights, model->count * outputs);
+    cd_team_add_on_host(s->team, (void *)model->squares, model->squares ? model->count * outputs : 0);
+    cd_team_add_on_host(s->team, (void *)unseen, unseen ? model->count : 0);
+}
+
+/* Replaces the array by the rows that `order` names, with room for one more. */
+static void pick_rows(void *array, size_t row_bytes, const uint32_t *order, size_t count, cd_error *err)
+{
+    char *old;
+    memcpy(&old, array, sizeof old);
+    char *picked = old ? cd_allocate(count + 1, row_bytes, err) : NULL;
+    if (!picked)
+        return;
+    for (size_t i = 0; i < count; i++)
+        memcpy(picked + i * row_bytes, old + order[i] * row_bytes, row_bytes);
+    memcpy(array, &picked, sizeof picked);
+    free(old);
+}
+
+static int by_key(const void *a, const void *b, void *keys)
+{
+    const uint64_t x = ((const uint64_t *)keys)[*(const uint32_t *)a],
+                   y = ((const uint64_t *)keys)[*(const uint32_t *)b];
+    return (x > y) - (x < y);
+}
+
+static void keep_seen_keys_in_order(cd_model *model, const uint64_t *unseen, bool is_sorted, cd_error *err)
+{
+    uint32_t *order = cd_allocate(model->count, sizeof *order, err);
+    if (!order)
+        return;
+    size_t kept = 0;
+    for (size_t j = 0; j < model->count; j++)
+        if (!unseen || !unseen[j])
+            order[kept++] = (uint32_t)j;
+    if (!is_sorted)
+        qsort_r(order, kept, sizeof *order, by_key, model->keys);
+    pick_rows(&model->keys, sizeof *model->keys, order, kept, err);
+    pick_rows(&model->weights, (size_t)model->outputs * sizeof(double), order, kept, err);
+    pick_rows(&model->squares, (size_t)model->outputs * sizeof(double), order, kept, err);
+    model->count = kept;
+    free(order);
+}
+
+/* Adding one number to all of softmax's biases changes nothing, so they are written with a mean of 0. */
+static void export_bias(const cd_solver *s, double *bias)
+{
+    double mean = 0;
+    for (int k = 0; k < s->outputs && s->outputs > 1; k++)
+        mean += s->bias[k] / s->outputs;
+    for (int k = 0; k < s->outputs; k++)
+        bias[k] = s->bias[k] - mean;
+}
+
+cd_status cd_solver_export(cd_solver *s, bool with_update_state, cd_model *model, cd_error *err)
+{
+    const cd_work *work = cd_common_work(s);
+    const size_t features = s->data->features, outputs = (size_t)s->outputs;
+    if (features > UINT32_MAX)
+        return cd_fail(err, "a model cannot have more than %u keys", UINT32_MAX);
+    *model = (cd_model){
+        .loss = work->loss,
+        .outputs = s->outputs,
+        .class_count = s->class_count,
+        .classes = s->class_count ? cd_allocate((size_t)s->class_count, sizeof(double), err) : NULL,
+        .alpha = s->alpha,
+        .lambda = s->lambda,
+        .fits_bias = work->fits_bias,
+        .needs_offsets = work->offset != NULL,
+        .total_weight = s->total_weight,
+        .squares = with_update_state ? cd_allocate(features + 1, outputs * sizeof(double), err) : NULL};
+    uint64_t *unseen = s->data->held_out_rows ? cd_allocate(features, sizeof *unseen, err) : NULL;
+    if (cd_model_allocate(model, features, err) == CD_OK) {
+        for (int k = 0; k < s->class_count; k++)
+            model->classes[k] = s->classes[k];
+        export_bias(s, model->bias);
+        if (with_update_state)
+            sum_squared_slopes(s, s->per_output);
+        fetch_columns(s, model, unseen);
+        if (unseen || s->team->total > 1)
+            keep_seen_keys_in_order(model, unseen, s->team->total == 1, err);
+        if (with_update_state && err->status == CD_OK)
+            memcpy(model->squares + model->count * outputs, s->per_output, outputs * sizeof(double));
+    }
+    free(unseen);
+    return cd_team_finish(s->team, err);
+}

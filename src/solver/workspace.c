@@ -1,0 +1,102 @@
+#include "solver/workspace.h"
+
+#include "stages/run.h"
+
+typedef struct {
+    char *memory; /* NULL while only measuring */
+    size_t used;
+} carver;
+
+static void *carve(carver *from, size_t count, size_t size)
+{
+    void *part = from->memory ? from->memory + from->used : NULL;
+    from->used += (count * size + 255) / 256 * 256;
+    return part;
+}
+
+#define CARVE(pointer, count) ((pointer) = carve(&from, count, sizeof *(pointer)))
+
+static size_t lay_out(cd_workspace *space, char *memory, int past_steps)
+{
+    cd_work *work = &space->work;
+    const size_t rows = (size_t)work->x.rows, columns = (size_t)work->x.count,
+                 pieces = (size_t)work->x.pieces;
+    const size_t outputs = (size_t)work->outputs, slots = (size_t)cd_total_slots(work->outputs);
+    carver from = {memory, 0};
+
+    CARVE(work->pass, 1);
+    CARVE(space->row_totals, slots);
+    CARVE(space->column_totals, slots);
+    CARVE(work->bins, CD_BINS + 1);
+    CARVE(work->searches, CD_SEARCH_DIGITS + 1);
+    CARVE(space->starts, 1);
+
+    CARVE(work->target, rows);
+    CARVE(work->model, rows);
+    CARVE(work->image, rows);
+    CARVE(work->margin, outputs * rows);
+    CARVE(work->change, outputs * rows);
+    CARVE(work->vector, outputs * rows);
+    CARVE(work->probability, outputs > 1 ? outputs * rows : 0);
+    CARVE(work->mean_change, outputs > 1 ? rows : 0);
+
+    double **of_weights[] = {&work->w,         &work->trial,    &work->solution, &work->residual,
+                             &work->direction, &work->diagonal, &work->mean};
+    for (size_t i = 0; i < CD_LENGTH(of_weights); i++)
+        CARVE(*of_weights[i], outputs * columns);
+    CARVE(work->step, columns);
+    CARVE(work->largest, columns);
+    CARVE(work->moments, columns);
+    CARVE(work->resting, columns);
+    CARVE(work->place, columns);
+    CARVE(work->piece_moments, pieces);
+
+    CARVE(space->pieces_by_row, pieces);
+    CARVE(space->of_pass.columns, columns);
+    CARVE(space->of_pass.pieces, pieces);
+    CARVE(space->of_newton.columns, columns);
+    CARVE(space->of_newton.pieces, pieces);
+    CARVE(space->labels, CD_MAX(columns, pieces));
+    CARVE(space->sorted_labels, CD_MAX(columns, pieces));
+    CARVE(space->items, CD_MAX(columns, pieces));
+
+    for (int step = 0; step < past_steps; step++) {
+        CARVE(work->past_steps[step], outputs * columns);
+        CARVE(work->past_changes[step], outputs * rows);
+    }
+    return from.used;
+}
+
+size_t cd_workspace_bytes(const cd_columns *x, int outputs)
+{
+    cd_workspace shape = {.work = {.x = *x, .outputs = outputs}};
+    return lay_out(&shape, NULL, 0);
+}
+
+size_t cd_past_step_bytes(const cd_columns *x, int outputs)
+{
+    cd_workspace shape = {.work = {.x = *x, .outputs = outputs}};
+    return lay_out(&shape, NULL, 1) - lay_out(&shape, NULL, 0);
+}
+
+void cd_workspace_open(cd_workspace *space, cd_queue *queue, const cd_columns *x, int outputs, int past_steps)
+{
+    *space = (cd_workspace){.queue = queue, .work = {.x = *x, .outputs = outputs}};
+    space->memory = cd_device_zeros(queue, lay_out(space, NULL, past_steps), 1);
+    lay_out(space, space->memory, past_steps);
+
+    const cd_column_survey survey = {*x, (void *)space->work.largest, space->labels, space->items};
+    cd_run_describe_entries(queue, &survey, x->pieces + x->count);
+    queue->backend->sort(queue, space->labels, space->items, space->sorted_labels, space->pieces_by_row,
+                         x->pieces, cd_bits_for((uint64_t)x->rows));
+    space->all = (cd_block){.columns = {NULL, 0, x->count}, .pieces = {space->pieces_by_row, 0, x->pieces}};
+}
+
+void cd_workspace_close(cd_workspace *space)
+{
+    const cd_work *work = &space->work;
+    void *arrays[] = {space->memory, space->validation_weight, work->row_weight, work->offset,
+                      work->factor,  work->deviation,          work->low,        work->high};
+    for (size_t i = 0; space->queue && i < CD_LENGTH(arrays); i++)
+        space->queue->backend->release(space->queue, arrays[i]);
+}

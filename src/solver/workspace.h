@@ -1,0 +1,54 @@
+/* The device memory of one shard's solver, as one allocation. */
+#ifndef CD_SOLVER_WORKSPACE_H
+#define CD_SOLVER_WORKSPACE_H
+
+#include "core/backend.h"
+#include "stages/subspace.h"
+
+/* Columns and pieces, sorted by block. */
+typedef struct {
+    uint32_t *columns, *pieces;
+    cd_block blocks[CD_MOST_BLOCKS];
+} cd_arrangement;
+
+/* Where each block starts among a shard's columns and pieces, and among the columns of all shards. */
+typedef struct {
+    int64_t columns[CD_MOST_BLOCKS + 1], pieces[CD_MOST_BLOCKS + 1], everywhere[CD_MOST_BLOCKS + 1];
+} cd_block_starts;
+
+typedef struct {
+    cd_queue *queue;
+    cd_work work;
+    void *memory;
+
+    cd_block all;
+    uint32_t *pieces_by_row;
+    cd_arrangement of_pass, of_newton;
+    uint64_t *labels, *sorted_labels; /* scratch for arranging */
+    uint32_t *items;
+    cd_block_starts *starts;
+
+    /* cd_total_slots of each, for the host to read; they follow work.pass, so one copy fetches all three. */
+    cd_ordered_sums *row_totals;
+    cd_exact_sums *column_totals;
+    double *validation_weight; /* or NULL */
+} cd_workspace;
+
+static inline int cd_total_slots(int outputs)
+{
+    return CD_MAX(outputs, (int)cd_divide_up(cd_subspace_terms(CD_MOST_STEPS), CD_SUMS));
+}
+
+/* The least that columns of this shape need. */
+size_t cd_workspace_bytes(const cd_columns *x, int outputs);
+
+/* Zeroes everything, and remembers `past_steps` steps. A failure stays in the queue. */
+void cd_workspace_open(cd_workspace *space, cd_queue *queue, const cd_columns *x, int outputs,
+                       int past_steps);
+
+/* What each remembered step adds to that. */
+size_t cd_past_step_bytes(const cd_columns *x, int outputs);
+
+void cd_workspace_close(cd_workspace *space); /* Accepts a zeroed one. */
+
+#endif

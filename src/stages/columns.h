@@ -1,0 +1,110 @@
+/* Stages that describe a shard's columns once they are built. */
+#ifndef CD_STAGES_COLUMNS_H
+#define CD_STAGES_COLUMNS_H
+
+#include "core/columns.h"
+#include "core/key_slots.h"
+
+CD_SHARED void cd_stage_count_pieces(const cd_columns *x, int64_t column)
+{
+    const int64_t entries = x->start[column + 1] - x->start[column];
+    x->first_piece[column] = entries > CD_SHORT_COLUMN ? cd_divide_up(entries, CD_PIECE_ENTRIES) : 0;
+}
+
+CD_SHARED void cd_stage_name_pieces(const cd_columns *x, int64_t piece)
+{
+    int64_t column = 0;
+    for (int64_t beyond = x->count; beyond - column > 1;) {
+        const int64_t middle = (column + beyond) / 2;
+        if (x->first_piece[middle] <= piece)
+            column = middle;
+        else
+            beyond = middle;
+    }
+    x->piece_column[piece] = (uint32_t)column;
+}
+
+/* Items 0 to pieces + count - 1 cover every entry once: the pieces, then the columns that have none. */
+CD_SHARED cd_range cd_entries_of_item(const cd_columns *x, int64_t item, int64_t *column)
+{
+    if (item < x->pieces) {
+        *column = x->piece_column[item];
+        return cd_piece_entries(x, *column, item);
+    }
+    *column = item - x->pieces;
+    cd_range entries = cd_column_entries(x, *column);
+    if (entries.end - entries.first > CD_SHORT_COLUMN)
+        entries.end = entries.first;
+    return entries;
+}
+
+typedef struct {
+    cd_columns x;
+    int64_t *sum;
+} cd_fingerprinting;
+
+CD_SHARED void cd_stage_fingerprint(const cd_fingerprinting *a, int64_t item)
+{
+    int64_t column;
+    const cd_range entries = cd_entries_of_item(&a->x, item, &column);
+    uint64_t sum = 0;
+    for (int64_t k = entries.first; k < entries.end; k++) {
+        const float value = (float)cd_entry_value(&a->x, k);
+        uint32_t bits;
+        memcpy(&bits, &value, sizeof bits);
+        sum += cd_hash_pair(a->x.keys[column], (uint64_t)a->x.row[k] << 32 | bits);
+    }
+    cd_atomic_add(a->sum, (int64_t)sum);
+}
+
+typedef struct {
+    cd_columns x;
+    uint64_t *largest; /* the bits of each column's largest |x| as a double, which order like the numbers */
+    uint64_t *first_rows; /* of each piece */
+    uint32_t *pieces;
+} cd_column_survey;
+
+CD_SHARED void cd_stage_describe_entries(const cd_column_survey *a, int64_t item)
+{
+    int64_t column;
+    const cd_range entries = cd_entries_of_item(&a->x, item, &column);
+    double largest = a->x.value ? 0 : 1;
+    for (int64_t k = entries.first; a->x.value && k < entries.end; k++)
+        largest = fmax(largest, fabs((double)a->x.value[k]));
+    uint64_t bits;
+    memcpy(&bits, &largest, sizeof bits);
+    cd_atomic_max(&a->largest[column], bits);
+    if (item < a->x.pieces) {
+        a->first_rows[item] = a->x.row[entries.first];
+        a->pieces[item] = (uint32_t)item;
+    }
+}
+
+typedef struct {
+    cd_columns x;
+    cd_key_slots table;
+    const double *values; /* [the table's rows][width] */
+    int width;
+    double otherwise;
+    double *pulled; /* [width][columns] */
+} cd_column_pull;
+
+CD_SHARED void cd_stage_pull_for_columns(const cd_column_pull *a, int64_t column)
+{
+    const int64_t row = cd_slot_row(&a->table, a->x.keys[column]);
+    for (int k = 0; k < a->width; k++)
+        a->pulled[k * a->x.count + column] = row == CD_NO_ROW ? a->otherwise : a->values[row * a->width + k];
+}
+
+typedef struct {
+    cd_columns x;
+    int64_t training_rows;
+    uint64_t *unseen;
+} cd_unseen_marking;
+
+CD_SHARED void cd_stage_mark_unseen(const cd_unseen_marking *a, int64_t column)
+{
+    a->unseen[column] = a->x.row[a->x.start[column]] >= a->training_rows;
+}
+
+#endif
