@@ -163,7 +163,7 @@ class Contender:
                         return tries[-1]
                 return last
             hopeless = last["error"] is None or not math.isfinite(last["error"]) or last["seconds"] >= limit
-            long = self.sitting.elapsed() - start > SEARCH_LIMITS * limit and last["seconds"] > limit / 4
+            long = self.sitting.elapsed() - start > SEARCH_LIMITS * limit and last["seconds"] > limit / 2
             if hopeless or long:
                 break
             missed, at = at, at + (self.peer.stride if last["error"] > FAR_ERROR else 1)
