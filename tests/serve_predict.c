@@ -39,7 +39,7 @@ Test(predict, each_type_of_a_binary_model)
 Test(backend_predict, softmax_has_a_column_a_class)
 {
     use_model(CD_SOFTMAX, "2 7 40", "0 0 0", "0 0.69314718055994531 1.6094379124341003");
-    cr_assert_str_eq(predict("0 1:1\n0 1:-1000\n", ""), "0.125\t0.25\t0.625\n1\t0\t0\n");
+    cr_assert_str_eq(predict("0 1:1\n0 1:-2000\n", ""), "0.125\t0.25\t0.625\n1\t0\t0\n");
 }
 
 Test(predict, softmax_labels)

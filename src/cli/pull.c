@@ -156,7 +156,6 @@ static cd_status commit_piece(void *context, int worker, const cd_rows *rows, cd
 {
     pulling *work = context;
     worker_state *state = &work->workers[worker];
-    cli_stream_count(&work->stream, rows);
     return work->options->output ? collect(work, &state->pulled, rows->count, err)
                                  : cli_page_print(&state->page, err);
 }
@@ -181,15 +180,13 @@ static cd_status serve(pulling *work, const cli_run *run, cd_error *err)
     cli_phase("read_model");
     if ((options->output && cd_output_check(options->output, err) != CD_OK) || read_table(work, err) != CD_OK)
         return err->status;
-    cli_phase("set_up");
     if (cli_stream_open(&work->stream, run, work->content.width, err) != CD_OK)
         return err->status;
     work->workers = cd_allocate((size_t)options->threads, sizeof *work->workers, err);
     work->server = cli_server_new(&work->stream, &work->content, err);
     if (!work->workers || !work->server)
         return err->status;
-    cli_phase("stream");
-    if (cd_input_read(work->stream.input, &(cd_row_sink){work, pull_piece, commit_piece}, err) != CD_OK ||
+    if (cli_stream_read(&work->stream, &(cd_row_sink){work, pull_piece, commit_piece}, err) != CD_OK ||
         cli_server_report(work->server, err) != CD_OK)
         return err->status;
     return options->output ? write_tensors(work, err) : CD_OK;

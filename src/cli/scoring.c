@@ -48,7 +48,6 @@ static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error
     pass *work = context;
     if (work->in_order && hand_on(work, worker, rows, err) != CD_OK)
         return err->status;
-    cli_stream_count(&work->scoring->stream, rows);
     return work->sink->commit(work->sink->context, worker, err);
 }
 
@@ -63,7 +62,6 @@ cd_status cli_scoring_run(cli_scoring *scoring, const cli_run *run, const cli_sc
     const cd_model *model = &scoring->model;
     const cd_table_content content = {model->count, (size_t)model->outputs, sizeof(double), model->keys,
                                       model->weights};
-    cli_phase("set_up");
     if (cli_row_files_open(&scoring->files, run->options, model, err) != CD_OK ||
         cli_stream_open(&scoring->stream, run, content.width, err) != CD_OK)
         return err->status;
@@ -71,12 +69,11 @@ cd_status cli_scoring_run(cli_scoring *scoring, const cli_run *run, const cli_sc
     if (!scoring->server)
         return err->status;
 
-    cli_phase("stream");
     pass work = {.scoring = scoring,
                  .sink = sink,
                  .by_slot = run->options->by_slot,
                  .in_order = cli_row_files_are_used(&scoring->files)};
-    if (cd_input_read(scoring->stream.input, &(cd_row_sink){&work, process, commit}, err) != CD_OK ||
+    if (cli_stream_read(&scoring->stream, &(cd_row_sink){&work, process, commit}, err) != CD_OK ||
         cli_row_files_finish(&scoring->files, err) != CD_OK)
         return err->status;
     return cli_server_report(scoring->server, err);

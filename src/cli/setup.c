@@ -88,7 +88,7 @@ cd_input_options cli_input_options(const cli_run *run)
         .labels_path = options->labels,
         .has_padding_key = options->given[OPT_PADDING_KEY],
         .padding_key = options->padding_key,
-        .unpad = command == CLI_TRAIN || command == CLI_INFO || command == CLI_CONVERT,
+        .unpad = command != CLI_PREDICT && command != CLI_EVAL && command != CLI_PULL,
         .threads = options->threads,
         .rank = run->ranks ? run->ranks->rank : 0,
         .ranks = run->ranks ? run->ranks->count : 1,

@@ -1,14 +1,18 @@
 #include "cli/stream.h"
 
 #include "cli/messages.h"
+#include "cli/phases.h"
 
 #include <inttypes.h>
+#include <omp.h>
 
-/* A piece's whole output waits in memory for its turn. */
-enum { WIDE_FROM = 8, WIDE_PIECE_BYTES = 4 << 20, SMALLEST_PIECE_BYTES = 1 << 10 };
+/* Each piece costs a few launches and a turn in order, so larger ones are faster. But its whole output waits
+ * in memory for that turn. */
+enum { LARGEST_PIECE = 2 * CD_PIECE_BYTES, SMALLEST_PIECE = 1 << 10, NARROW_NUMBERS = 2 };
 
 cd_status cli_stream_open(cli_stream *stream, const cli_run *run, size_t numbers_per_key, cd_error *err)
 {
+    cli_phase("set_up");
     stream->run = run;
     stream->team = cli_team_new(run, err);
     if (!stream->team)
@@ -16,8 +20,7 @@ cd_status cli_stream_open(cli_stream *stream, const cli_run *run, size_t numbers
     const bool device_is_chosen = run->options->device != CD_DEVICE_AUTO || cd_team_expect(stream->team, 0);
 
     cd_input_options options = cli_input_options(run);
-    if (numbers_per_key >= WIDE_FROM)
-        options.piece_bytes = CD_MAX(WIDE_PIECE_BYTES / numbers_per_key, SMALLEST_PIECE_BYTES);
+    options.piece_bytes = CD_MAX(LARGEST_PIECE / CD_MAX(numbers_per_key / NARROW_NUMBERS, 1), SMALLEST_PIECE);
     if (cli_input_open_with(run, stream->team, &options, &stream->input, err) != CD_OK)
         return err->status;
 
@@ -27,12 +30,31 @@ cd_status cli_stream_open(cli_stream *stream, const cli_run *run, size_t numbers
     return stream->stand_in ? cd_team_await(stream->stand_in, err) : err->status;
 }
 
-void cli_stream_count(cli_stream *stream, const cd_rows *rows)
+static cd_status process(void *context, int worker, const cd_rows *rows, cd_error *err)
 {
+    const cd_row_sink *sink = ((cli_stream *)context)->sink;
+    omp_set_num_threads(1); /* The workers fill the cores, so the CPU backend must not add threads. */
+    return sink->process(sink->context, worker, rows, err);
+}
+
+static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error *err)
+{
+    cli_stream *stream = context;
+    const cd_status status = stream->sink->commit(stream->sink->context, worker, rows, err);
     stream->rows += rows->count;
     stream->bytes += rows->bytes;
     const double size = cd_input_size_is_exact(stream->input) ? (double)cd_input_size(stream->input) : NAN;
     cli_progress((double)stream->bytes / size, "%" PRIu64 " rows", stream->rows);
+    return status;
+}
+
+cd_status cli_stream_read(cli_stream *stream, const cd_row_sink *sink, cd_error *err)
+{
+    cli_phase("stream");
+    stream->sink = sink;
+    const cd_status status = cd_input_read(stream->input, &(cd_row_sink){stream, process, commit}, err);
+    omp_set_num_threads(stream->run->options->threads);
+    return status;
 }
 
 void cli_stream_close(cli_stream *stream)

@@ -10,14 +10,15 @@ typedef struct {
     cd_input *input;
     cd_team *team;        /* ready, unless there is a stand-in */
     cd_team *stand_in;    /* with `auto`: the CPU, which works until the input proves large */
-    uint64_t rows, bytes; /* counted so far */
+    uint64_t rows, bytes; /* of the pieces committed so far */
+    const cd_row_sink *sink;
 } cli_stream;
 
 /* `numbers_per_key` is how much output an entry or a row can cause. Pieces shrink as it grows. */
 cd_status cli_stream_open(cli_stream *stream, const cli_run *run, size_t numbers_per_key, cd_error *err);
 
-/* Counts a piece that has been dealt with, in input order, and shows the progress. */
-void cli_stream_count(cli_stream *stream, const cd_rows *rows);
+/* cd_input_read, showing the progress. The sink must have both of its functions. */
+cd_status cli_stream_read(cli_stream *stream, const cd_row_sink *sink, cd_error *err);
 
 void cli_stream_close(cli_stream *stream);
 

@@ -120,14 +120,12 @@ static cd_status learn_piece(void *context, int worker, const cd_rows *rows, cd_
         if ((lesson.next == lesson.end && check_labels(work, rows, &lesson, err) != CD_OK) ||
             learn_some(work, rows, &lesson, err) != CD_OK)
             return err->status;
-    cli_stream_count(&work->stream, rows);
     return CD_OK;
 }
 
 static cd_status learn(updating *work, cd_error *err)
 {
     const cli_options *options = work->run->options;
-    cli_phase("set_up");
     if (cli_row_files_open(&work->files, options, &work->model, err) != CD_OK ||
         cli_stream_open(&work->stream, work->run, 1, err) != CD_OK)
         return err->status;
@@ -136,8 +134,7 @@ static cd_status learn(updating *work, cd_error *err)
     if (!work->feeds || move_if_large(work, 0, err) != CD_OK)
         return err->status;
 
-    cli_phase("stream");
-    if (cd_input_read(work->stream.input, &(cd_row_sink){work, upload_piece, learn_piece}, err) != CD_OK ||
+    if (cli_stream_read(&work->stream, &(cd_row_sink){work, upload_piece, learn_piece}, err) != CD_OK ||
         cli_row_files_finish(&work->files, err) != CD_OK)
         return err->status;
     cli_phase("export");
