@@ -123,7 +123,7 @@ Test(faults, a_full_or_closed_standard_output_is_an_error)
     train_old_model();
     for (size_t i = 0; i < CD_LENGTH(printing_commands); i++) {
         assert_fails(gpucd("%s > /dev/full", printing_commands[i]), 1, "No space left on device");
-        assert_fails(gpucd("%s >&-", printing_commands[i]), 1, "Bad file descriptor");
+        assert_fails(gpucd("%s >&-", printing_commands[i]), 1, "gpucd: standard output: ");
     }
 }
 
