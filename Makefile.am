@@ -12,7 +12,7 @@ EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/
 CLEANFILES =
 
 dist_man_MANS = man/gpucd.1
-dist_doc_DATA = README.md
+dist_doc_DATA = README.md CONTRIBUTING.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 completiondir = $(datadir)/bash-completion/completions
