@@ -87,21 +87,29 @@ typedef struct {
     double *loss_so_far;     /* NaN once anything has overflowed */
 } cd_learning;
 
+/* NULL if the entry's key is another shard's. */
+CD_SHARED cd_ftrl_cell *cd_ftrl_cell_at(const cd_learning *a, int64_t entry, int64_t output)
+{
+    const uint32_t row =
+        cd_pulled_row(&a->pulled, entry, a->cells + output, a->outputs * (int64_t)sizeof *a->cells);
+    return row == CD_NO_ROW ? NULL : &a->cells[row * a->outputs + output];
+}
+
 /* For each row and output: this shard's part of the margin. */
 CD_SHARED void cd_stage_ftrl_products(const cd_learning *a, int64_t item)
 {
     const cd_cell at = cd_cell_of(item, a->outputs);
     const cd_batch *batch = &a->pulled.batch;
     const uint32_t end = batch->start[at.row + 1];
+    cd_exact_sum sum = {0, {0, 0, 0}};
+    for (uint32_t entry = batch->start[at.row]; entry < end; entry++) {
+        const cd_ftrl_cell *cell = cd_ftrl_cell_at(a, entry, at.column);
+        if (cell)
+            cd_exact_add(&sum, cd_ftrl_weight(a->rule, cell->z, cell->n) * batch->values[entry]);
+    }
     cd_exact_sums product;
     memset(&product, 0, sizeof product);
-    for (uint32_t entry = batch->start[at.row]; entry < end; entry++) {
-        const uint32_t row = a->pulled.rows[entry];
-        if (row == CD_NO_ROW)
-            continue;
-        const cd_ftrl_cell *cell = &a->cells[row * a->outputs + at.column];
-        cd_exact_add(&product.sum[0], cd_ftrl_weight(a->rule, cell->z, cell->n) * batch->values[entry]);
-    }
+    product.sum[0] = sum;
     a->products[item] = product;
 }
 
@@ -168,10 +176,9 @@ CD_SHARED void cd_stage_ftrl_push(const cd_learning *a, int64_t item)
     const cd_batch *batch = &a->pulled.batch;
     const uint32_t end = batch->start[at.row + 1];
     for (uint32_t entry = batch->start[at.row]; entry < end; entry++) {
-        const uint32_t row = a->pulled.rows[entry];
-        if (row == CD_NO_ROW)
+        cd_ftrl_cell *cell = cd_ftrl_cell_at(a, entry, at.column);
+        if (!cell)
             continue;
-        cd_ftrl_cell *cell = &a->cells[row * a->outputs + at.column];
         const float value = batch->values[entry];
         cd_atomic_add(&cell->gradient, (int64_t)(slope * value));
         if (fabsf(value) > 1)
@@ -203,9 +210,9 @@ CD_SHARED void cd_stage_ftrl_apply(const cd_learning *a, int64_t item)
 {
     const cd_cell at = cd_cell_of(item, a->outputs);
     if (at.row < a->pulled.batch.entries) {
-        const uint32_t row = a->pulled.rows[at.row];
-        if (row != CD_NO_ROW)
-            cd_ftrl_step(a, a->rule, &a->cells[row * a->outputs + at.column]);
+        cd_ftrl_cell *cell = cd_ftrl_cell_at(a, at.row, at.column);
+        if (cell)
+            cd_ftrl_step(a, a->rule, cell);
         return;
     }
     cd_ftrl_step(a, cd_ftrl_unpenalised(a->rule), &a->bias[at.column]);

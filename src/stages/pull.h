@@ -38,6 +38,29 @@ CD_SHARED cd_cell cd_cell_of(int64_t item, int64_t width)
     return cell;
 }
 
+/* A CPU waits for each scattered read unless it asks this many entries early. A GPU has other threads. */
+#ifdef __CUDA_ARCH__
+enum { CD_LOOK_AHEAD = 0 };
+#define CD_PREFETCH(address) (void)(address)
+#else
+enum { CD_LOOK_AHEAD = 24 };
+#define CD_PREFETCH(address) __builtin_prefetch(address)
+#endif
+
+CD_SHARED bool cd_can_look_ahead(const cd_batch *batch, int64_t entry)
+{
+    return CD_LOOK_AHEAD > 0 && entry + CD_LOOK_AHEAD < batch->entries;
+}
+
+/* The row of `entry`, after asking for that of a later one in the array `values`. */
+CD_SHARED uint32_t cd_pulled_row(const cd_pulled *pulled, int64_t entry, const void *values,
+                                 int64_t row_bytes)
+{
+    if (cd_can_look_ahead(&pulled->batch, entry) && pulled->rows[entry + CD_LOOK_AHEAD] != CD_NO_ROW)
+        CD_PREFETCH((const char *)values + pulled->rows[entry + CD_LOOK_AHEAD] * row_bytes);
+    return pulled->rows[entry];
+}
+
 CD_SHARED double cd_batch_value(const cd_batch *batch, int64_t entry)
 {
     return batch->values ? batch->values[entry] : 1.0;
@@ -73,10 +96,21 @@ CD_SHARED bool cd_answers_for(const cd_finding *a, uint64_t key)
                                       : a->shard.number == 0;
 }
 
+/* The key of `entry`, after asking for the slot of a later one. */
+CD_SHARED uint64_t cd_key_to_find(const cd_finding *a, int64_t entry)
+{
+    const cd_batch *batch = &a->pulled.batch;
+    const cd_key_slots *table = &a->shard.slots;
+    if (table->slots && cd_can_look_ahead(batch, entry))
+        CD_PREFETCH(
+            &table->slots[cd_hash(cd_batch_key(batch, (uint32_t)entry + CD_LOOK_AHEAD)) & table->mask]);
+    return cd_batch_key(batch, (uint32_t)entry);
+}
+
 /* For each entry. */
 CD_SHARED void cd_stage_claim_rows(const cd_finding *a, int64_t entry)
 {
-    const uint64_t key = cd_batch_key(&a->pulled.batch, (uint32_t)entry);
+    const uint64_t key = cd_key_to_find(a, entry);
     if (cd_answers_for(a, key))
         cd_slot_claim(&a->shard.slots, key);
 }
@@ -84,7 +118,7 @@ CD_SHARED void cd_stage_claim_rows(const cd_finding *a, int64_t entry)
 /* For each entry. Costs one scattered read, and a second for about one key in four. */
 CD_SHARED void cd_stage_find_rows(const cd_finding *a, int64_t entry)
 {
-    const uint64_t key = cd_batch_key(&a->pulled.batch, (uint32_t)entry);
+    const uint64_t key = cd_key_to_find(a, entry);
     uint32_t row = CD_NO_ROW;
     if (cd_answers_for(a, key)) {
         if (a->shard.slots.slots)
@@ -103,11 +137,16 @@ typedef struct {
     void *out;
 } cd_reading;
 
+CD_SHARED uint32_t cd_row_to_read(const cd_reading *a, int64_t entry)
+{
+    return cd_pulled_row(&a->pulled, entry, a->values.data, a->values.width * a->values.number_size);
+}
+
 /* For each entry and column, a double. */
 CD_SHARED void cd_stage_read_rows(const cd_reading *a, int64_t item)
 {
     const cd_cell cell = cd_cell_of(item, a->values.width);
-    const uint32_t row = a->pulled.rows[cell.row];
+    const uint32_t row = cd_row_to_read(a, cell.row);
     ((double *)a->out)[item] = row == CD_NO_ROW ? 0 : cd_table_value(&a->values, row, cell.column);
 }
 
@@ -120,7 +159,7 @@ CD_SHARED void cd_stage_sum_rows(const cd_reading *a, int64_t item)
     const uint32_t end = batch->start[cell.row + 1];
     cd_exact_sum sum = {0, {0, 0, 0}};
     for (uint32_t entry = batch->start[cell.row]; entry < end; entry++) {
-        const uint32_t row = a->pulled.rows[entry];
+        const uint32_t row = cd_row_to_read(a, entry);
         if (row != CD_NO_ROW)
             cd_exact_add(&sum, cd_table_value(&a->values, row, cell.column) * cd_batch_value(batch, entry));
     }
