@@ -72,19 +72,8 @@ static size_t copy_row(const cd_binary *binary, size_t row, cd_row_buffer *buffe
 
 static cd_status add_row(const cd_binary *binary, size_t row, cd_row_buffer *buffer, cd_error *err)
 {
-    const size_t first = buffer->entries, end = first + copy_row(binary, row, buffer);
-    uint64_t key_bits = 0;
-    bool unsorted = false, has_values = false;
-    for (size_t i = first; i < end; i++) {
-        key_bits |= buffer->keys[i];
-        has_values |= buffer->values[i] != 1;
-        unsorted |= i > first && buffer->keys[i] <= buffer->keys[i - 1];
-    }
-    buffer->entries = end;
-    buffer->key_bits |= key_bits;
-    buffer->has_values |= has_values;
-    return unsorted && binary->options->first_field != CD_FIRST_FIELD_KEY ? cd_row_buffer_merge(buffer, err)
-                                                                          : CD_OK;
+    buffer->entries += copy_row(binary, row, buffer);
+    return cd_row_buffer_end_entries(buffer, binary->options->first_field != CD_FIRST_FIELD_KEY, err);
 }
 
 static cd_padded padded_from(const cd_padded *whole, size_t row)

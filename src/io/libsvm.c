@@ -1,5 +1,6 @@
 #include "io/libsvm.h"
 
+#include "io/common_entries.h"
 #include "io/diagnose.h"
 #include "io/scan.h"
 
@@ -10,8 +11,6 @@ typedef struct {
     bool starts_file;
     cd_row_buffer *out;
     const char *line;
-    uint64_t last_key;
-    bool unsorted; /* so that the row may repeat a key */
     cd_error *err;
 } parser;
 
@@ -42,8 +41,9 @@ static inline const char *read_number(const parser *p, const char *field, const 
 
 static const char *read_label(const parser *p, const char *field)
 {
-    double label, weight = 1;
-    const char *end = read_number(p, field, field, "label", ':', &label);
+    double label = *field - '0', weight = 1;
+    const bool one_digit = cd_is_digit(*field) && field[1] == ' ';
+    const char *end = one_digit ? field + 1 : read_number(p, field, field, "label", ':', &label);
     if (end && *end == ':') {
         if (p->options->first_field == CD_FIRST_FIELD_PLAIN_LABEL)
             return refuse(p, field,
@@ -60,15 +60,10 @@ static const char *read_label(const parser *p, const char *field)
     return end;
 }
 
-static void add_entry(parser *p, uint64_t key, float value)
+static void add_entry(const parser *p, uint64_t key, float value)
 {
-    cd_row_buffer *out = p->out;
-    p->unsorted |= key <= p->last_key && out->entries > out->start[out->rows];
-    p->last_key = key;
-    out->key_bits |= key;
-    out->has_values |= value != 1;
-    out->keys[out->entries] = key;
-    out->values[out->entries++] = value;
+    p->out->keys[p->out->entries] = key;
+    p->out->values[p->out->entries++] = value;
 }
 
 static const char *refuse_key(const parser *p, const char *field, const char *key)
@@ -78,7 +73,7 @@ static const char *refuse_key(const parser *p, const char *field, const char *ke
     return NULL;
 }
 
-static const char *read_bare_key(parser *p, const char *field)
+static const char *read_bare_key(const parser *p, const char *field)
 {
     uint64_t key;
     const char *end = cd_scan_key(field, &key);
@@ -97,7 +92,7 @@ static const char *read_qid(const parser *p, const char *field)
 }
 
 /* Any KEY:VALUE, SLOT:KEY:VALUE or qid:N. */
-static const char *read_entry(parser *p, const char *field)
+static const char *read_entry(const parser *p, const char *field)
 {
     uint64_t key;
     const char *colon = cd_scan_key(field, &key);
@@ -127,106 +122,21 @@ static const char *read_entry(parser *p, const char *field)
     return end;
 }
 
-static inline uint32_t space_mask(const char *at)
-{
-    return cd_byte_mask((cd_bytes)(cd_load_bytes(at) <= ' '));
-}
-
-/* Reads a value from `at` to `end` that is [-]DIGITS[.DIGITS] with few digits. `others` has a bit for each of
- * its bytes that is no digit, and for `end`. One division of exact doubles rounds as strtod does. */
-static inline bool read_short_value(const char *at, const char *end, uint32_t others, float *value)
-{
-    const uint32_t negative = *at == '-';
-    others -= negative;
-    const char *point = at + __builtin_ctz(others);
-    const size_t whole_count = (size_t)(point - at) - negative;
-    const size_t fraction_count = (size_t)(end - point) - (point != end);
-    others &= others - 1;
-    if ((others & (others - 1)) || (others && *point != '.') || whole_count - 1 >= 7 || fraction_count > 8)
-        return false;
-    const uint64_t whole = whole_count == 1 ? (uint64_t)(point[-1] & 15) : cd_digits8(point, whole_count);
-    const uint64_t digits = whole * cd_integer_powers[fraction_count] + cd_digits8(end, fraction_count);
-    const float size = (float)((double)(int64_t)digits / cd_powers[fraction_count]);
-    uint32_t bits;
-    memcpy(&bits, &size, sizeof bits);
-    bits |= negative << 31;
-    memcpy(value, &bits, sizeof bits);
-    return true;
-}
-
-/* The fast path, where nearly all the time goes: KEY:VALUE entries under 32 bytes with one space between.
- * Only finding the next space stands between one entry and the next, so that their conversions overlap.
- * Stops at the line's end, or at a field that it leaves to read_entry, which also has the messages. */
-static const char *read_common_entries(parser *p, const char *at)
-{
-    cd_row_buffer *out = p->out;
-    uint64_t *keys = out->keys, last_key = p->last_key, key_bits = 0;
-    float *values = out->values;
-    size_t entries = out->entries, descents = 0;
-    const size_t first = entries;
-    for (;;) {
-        uint32_t spaces = space_mask(at), digits = cd_digit_mask(at);
-        if (!spaces) {
-            spaces = space_mask(at + 16) << 16;
-            digits |= cd_digit_mask(at + 16) << 16;
-            if (!spaces)
-                break;
-        }
-        const size_t key_size = (unsigned)__builtin_ctz(~digits);
-        const char *colon = at + key_size, *end = at + (unsigned)__builtin_ctz(spaces);
-        uint64_t key;
-        if (*colon != ':' || key_size == 0 || !cd_digits(colon, key_size, &key))
-            break;
-        const bool goes_on = __builtin_expect(*end == ' ', 1) || *end == '\t';
-        if (!goes_on && !cd_is_line_end(*end))
-            break;
-        if (end - colon == 2 && colon[1] == '1') {
-            values[entries] = 1;
-        } else {
-            const uint32_t others = (~digits & (spaces ^ (spaces - 1))) >> (key_size + 1);
-            if (!read_short_value(colon + 1, end, others, &values[entries])) {
-                double value;
-                if (cd_scan_number(colon + 1, &value) != end || !cd_fits_float(value))
-                    break;
-                values[entries] = (float)value;
-            }
-            if (!out->has_values)
-                out->has_values = values[entries] != 1;
-        }
-        keys[entries++] = key;
-        key_bits |= key;
-        descents += key <= last_key;
-        last_key = key;
-        at = end;
-        if (!goes_on)
-            break;
-        at++;
-    }
-    /* A row's first key has nothing to descend from. */
-    p->unsorted |=
-        descents > (entries > first && first == out->start[out->rows] && keys[first] <= p->last_key);
-    p->last_key = last_key;
-    out->entries = entries;
-    out->key_bits |= key_bits;
-    return at;
-}
-
 /* Returns where the line's fields end. */
-static const char *read_entries(parser *p, const char *at)
+static const char *read_entries(const parser *p, const char *at)
 {
     const bool bare_keys = p->options->first_field == CD_FIRST_FIELD_KEY;
     const bool merges = !bare_keys && !p->options->keep_slots;
-    p->unsorted = false;
     for (bool try_common = merges; at;) {
         const char *field = cd_skip_blanks(at);
         if (try_common) {
-            at = read_common_entries(p, field);
+            at = cd_read_common_entries(field, p->out);
             try_common =
                 at != field || !cd_is_digit(*at); /* Where it cannot start, the rest is likely alike. */
             field = cd_skip_blanks(at);
         }
         if (cd_ends_fields(*field))
-            return merges && p->unsorted && cd_row_buffer_merge(p->out, p->err) != CD_OK ? NULL : field;
+            return cd_row_buffer_end_entries(p->out, merges, p->err) == CD_OK ? field : NULL;
         at = bare_keys ? read_bare_key(p, field) : read_entry(p, field);
     }
     return NULL;
@@ -246,7 +156,7 @@ static bool has_labels(const cd_input_options *options)
 }
 
 /* Returns the line's end. */
-static const char *read_line(parser *p, uint32_t line)
+static const char *read_line(const parser *p, uint32_t line)
 {
     cd_row_buffer *out = p->out;
     const char *at = cd_first_field_of(p->line);

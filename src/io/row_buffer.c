@@ -32,7 +32,7 @@ cd_status cd_row_buffer_start(cd_row_buffer *b, size_t most_entries, cd_error *e
 {
     b->rows = b->entries = 0;
     b->key_bits = 0;
-    b->has_values = b->has_weights = false;
+    b->has_weights = false;
     grow(&b->values, b->entry_capacity, most_entries + 1, sizeof *b->values, err);
     grow(&b->slots, b->entry_capacity, most_entries + 1, sizeof *b->slots, err);
     const size_t capacity = grow(&b->keys, b->entry_capacity, most_entries + 1, sizeof *b->keys, err);
@@ -86,13 +86,12 @@ static cd_status add_repeats(cd_row_buffer *b, int bits, uint32_t stamp, uint32_
         if (!cd_fits_float(b->sums[i]))
             return cd_fail(err, "the values of key %" PRIu64 " add up to more than a float holds", keys[i]);
         values[i] = (float)b->sums[i];
-        b->has_values |= values[i] != 1;
     }
     b->entries = first + distinct;
     return CD_OK;
 }
 
-cd_status cd_row_buffer_merge(cd_row_buffer *b, cd_error *err)
+static cd_status merge_repeats(cd_row_buffer *b, cd_error *err)
 {
     const uint64_t *keys = b->keys + b->start[b->rows];
     const uint32_t count = (uint32_t)b->entries - b->start[b->rows];
@@ -107,6 +106,30 @@ cd_status cd_row_buffer_merge(cd_row_buffer *b, cd_error *err)
         if (place(cells, bits, stamp, keys, keys[i], i) != i)
             return add_repeats(b, bits, stamp, i, err);
     return CD_OK;
+}
+
+/* Keys below 2^63 ascend if every difference from one to the next is negative, which a vector loop can see.
+ */
+cd_status cd_row_buffer_end_entries(cd_row_buffer *b, bool merge, cd_error *err)
+{
+    const uint64_t *keys = b->keys + b->start[b->rows];
+    const size_t count = b->entries - b->start[b->rows];
+    uint64_t bits = count > 0 ? keys[0] : 0, differences = UINT64_MAX;
+#pragma omp simd reduction(| : bits) reduction(& : differences)
+    for (size_t i = 1; i < count; i++) {
+        bits |= keys[i];
+        differences &= keys[i - 1] - keys[i];
+    }
+    b->key_bits |= bits;
+    const bool ascend = (differences & ~bits) >> 63;
+    return merge && !ascend ? merge_repeats(b, err) : CD_OK;
+}
+
+static bool all_ones(const float *values, size_t count)
+{
+    const char *bytes = (const char *)values;
+    return count == 0 ||
+           (values[0] == 1 && memcmp(bytes, bytes + sizeof *values, (count - 1) * sizeof *values) == 0);
 }
 
 cd_status cd_row_buffer_comment(cd_row_buffer *b, const char *text, size_t size, cd_error *err)
@@ -125,7 +148,7 @@ cd_rows cd_row_buffer_view(const cd_row_buffer *b, bool with_comments)
                     .lines = b->lines,
                     .start = b->start,
                     .keys = b->keys,
-                    .values = b->has_values ? b->values : NULL,
+                    .values = b->rows == 0 || all_ones(b->values, b->start[b->rows]) ? NULL : b->values,
                     .key_bits = b->key_bits};
     if (with_comments) {
         rows.comments = b->comments ? b->comments : "";

@@ -8,7 +8,7 @@
 typedef struct {
     size_t rows, entries;
     uint64_t key_bits;
-    bool has_values, has_weights; /* other than 1 */
+    bool has_weights; /* other than 1 */
 
     double *labels, *weights;
     uint32_t *lines, *start, *comment_start;
@@ -35,8 +35,9 @@ cd_status cd_row_buffer_start(cd_row_buffer *buffer, size_t most_entries, cd_err
 
 cd_status cd_row_buffer_reserve_rows(cd_row_buffer *buffer, size_t rows, cd_error *err);
 
-/* Adds up the repeated keys of the unfinished row, each in its first place. A failure names no place. */
-cd_status cd_row_buffer_merge(cd_row_buffer *buffer, cd_error *err);
+/* Follows a row's last entry. With `merge`, adds up its repeated keys, each in its first place. A failure
+ * names no place. */
+cd_status cd_row_buffer_end_entries(cd_row_buffer *buffer, bool merge, cd_error *err);
 
 /* Makes a row, with no comment, of the entries added since the last. */
 static inline void cd_row_buffer_end_row(cd_row_buffer *buffer, uint32_t line)

@@ -39,7 +39,7 @@ static inline const char *cd_skip_blanks(const char *at)
 
 static inline const char *cd_skip_digits(const char *at)
 {
-    for (unsigned run = 16; run == 16; at += run)
+    for (size_t run = 16; run == 16; at += run)
         run = cd_digit_run(at);
     return at;
 }
