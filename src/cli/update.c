@@ -8,14 +8,13 @@
 #include "core/host.h"
 #include "io/model_file.h"
 #include "serve/classes.h"
+#include "serve/ftrl_state.h"
 #include "serve/learner.h"
 #include "serve/response.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-
-static const double DEFAULT_ETA = 0.2;
 
 /* About what an entry or a label takes as text. */
 enum { ITEM_BYTES = 8 };
@@ -190,7 +189,7 @@ cd_status cli_update(cli_run *run, cd_error *err)
     const cli_options *options = run->options;
     updating work = {.run = run,
                      .finder = {.model = &work.model},
-                     .options = {options->given[OPT_ETA] ? options->eta : DEFAULT_ETA,
+                     .options = {options->given[OPT_ETA] ? options->eta : CD_USUAL_ETA,
                                  (uint32_t)options->batch_size, options->verbose}};
     cli_phase("read_model");
     if (cli_update_open(options, &work.lock, &work.model, &work.is_new, err) == CD_OK) {

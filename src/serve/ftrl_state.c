@@ -9,11 +9,18 @@ cd_ftrl cd_ftrl_rule(const cd_model *model, double eta)
     return (cd_ftrl){eta, model->alpha * model->total_weight, model->lambda * model->total_weight};
 }
 
-/* `train` sums (g x)^2 as it is. Its ratio to the bias's sum is the column's mean square, which stands in
- * for the square of the reach that cd_ftrl_step would have multiplied it by. */
-static double n_after_training(double squares, double bias_squares)
+/* A trained weight is as sure as its loss is curved. Started from `train`'s sum of (g x)^2 alone, frequent
+ * keys would take steps far beyond 1 / curvature, and the noise would undo what the new rows bring.
+ *
+ * For a loss of probabilities that sum is itself about the curvature. Otherwise its ratio to the bias's
+ * sum is the column's mean square, and a row's curvature is taken as 1. */
+static double n_after_training(const cd_model *model, size_t i)
 {
-    return bias_squares > 0 ? squares * fmax(squares / bias_squares, 1) : squares;
+    const size_t outputs = (size_t)model->outputs;
+    const double squares = model->squares[i], of_bias = model->squares[model->count * outputs + i % outputs];
+    const bool as_it_is = cd_losses[model->loss.kind].probabilistic || of_bias == 0;
+    const double root = CD_USUAL_ETA * (as_it_is ? squares : squares / of_bias * model->total_weight);
+    return fmax(squares, root * root);
 }
 
 cd_ftrl_cell *cd_ftrl_cells_of(const cd_model *model, double eta, cd_error *err)
@@ -26,9 +33,7 @@ cd_ftrl_cell *cd_ftrl_cells_of(const cd_model *model, double eta, cd_error *err)
 #pragma omp parallel for if (weights > 1 << 16)
     for (size_t i = 0; i < weights + outputs; i++) {
         const double z = model->linear ? model->linear[i] : 0;
-        const double n = model->linear
-                             ? model->squares[i]
-                             : n_after_training(model->squares[i], model->squares[weights + i % outputs]);
+        const double n = model->linear ? model->squares[i] : n_after_training(model, i);
         cells[i].n = n;
         cells[i].z = i < weights
                          ? cd_ftrl_reproduce(rule, z, n, model->weights[i])

@@ -5,6 +5,8 @@
 #include "core/model.h"
 #include "stages/ftrl.h"
 
+#define CD_USUAL_ETA 0.1 /* docs/online.md has the measurements */
+
 cd_ftrl cd_ftrl_rule(const cd_model *model, double eta);
 
 /* Cells that give exactly the model's weights, for the caller to free. The model must have `squares`.
