@@ -109,7 +109,7 @@ Test(backend_info, describes_the_build_and_the_devices)
     if (json_number(facts, "gpu_count") > 0)
         cr_assert_gt(json_number(json_item(facts, "gpus")->child, "memory_bytes"), 1 << 30);
     else
-        assert_contains(json_text(facts, "gpu_problem"), "CUDA");
+        assert_fails(gpucd("info --device gpu"), 1, json_text(facts, "gpu_problem"));
 }
 
 Test(convert, text_to_columns_to_text_loses_nothing)

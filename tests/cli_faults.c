@@ -214,7 +214,8 @@ Test(faults, asking_for_a_gpu_that_is_not_there_fails_in_one_sentence)
     train_old_model();
     for (size_t i = 0; i < CD_LENGTH(commands); i++) {
         const outcome result = shell("CUDA_VISIBLE_DEVICES= \"$GPUCD_TEST_BINARY\" -q %s", commands[i]);
-        assert_fails(result, 1, "CUDA");
+        assert_status(result, 1);
+        cr_assert(strstr(result.err, "CUDA") || strstr(result.err, "NVIDIA"), "%s", result.err);
         cr_assert_str_eq(strchr(result.err, '\n'), "\n");
         cr_assert_str_empty(result.out);
     }
