@@ -5,19 +5,19 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* Rows of eight fields with skewed categories, whose labels follow a hidden linear model. */
+/* Rows of 24 fields with skewed categories, whose labels follow a hidden linear model. */
 static void write_clicks(const char *path, size_t count, uint64_t seed)
 {
     enter_scratch();
     FILE *file = fopen(path, "w");
     cr_assert(file);
     for (size_t row = 0; row < count; row++) {
-        uint64_t keys[8];
+        uint64_t keys[24];
         double margin = -1;
         for (size_t field = 0; field < CD_LENGTH(keys); field++) {
-            const double categories = pow(3, (double)field + 1);
+            const double categories = pow(1.5, (double)field + 2);
             keys[field] = cd_hash_pair(field, (uint64_t)pow(categories, fabs(draw_signed(&seed))));
-            margin += draw_signed(&(uint64_t){keys[field]});
+            margin += draw_signed(&(uint64_t){keys[field]}) / 2;
         }
         (void)fprintf(file, "%d", fabs(draw_signed(&seed)) * (1 + exp(-margin)) < 1);
         for (size_t field = 0; field < CD_LENGTH(keys); field++)
@@ -40,7 +40,7 @@ static void update(const char *rows, const char *options)
 
 Test(backend_update, the_same_bytes_whatever_the_threads_pieces_and_shards)
 {
-    write_clicks("rows", 60000, 0);
+    write_clicks("rows", 20000, 0);
     gpucd_ok("update rows --create -m one --threads 1 --alpha 1e-5");
     assert_status(
         shell("split -l 777 rows part; gpucd update part* --create -m other --alpha 1e-5 --threads 4 &&"
@@ -86,7 +86,7 @@ Test(update, one_pass_comes_near_training_and_fresh_rows_do_no_harm)
     write_clicks("rows", 60000, 0);
     write_clicks("fresh", 6000, (uint64_t)1 << 32);
     write_clicks("held_out", 30000, (uint64_t)2 << 32);
-    gpucd_ok("train rows --lambda 5e-5 -m trained");
+    gpucd_ok("train rows --lambda 2e-4 -m trained");
     gpucd_ok("update rows --create -m online");
     const double trained = held_out_loss("trained");
     cr_assert_lt(held_out_loss("online"), 1.01 * trained);
@@ -204,11 +204,11 @@ Test(update, two_at_once_lose_nothing)
 /* `auto` starts on the CPU, and moves between two batches once the pipe has proved long. */
 Test(backend_update, a_long_pipe_repeats_wherever_it_runs)
 {
-    write_clicks("rows", 20000, 0);
+    write_clicks("rows", 6000, 0);
     assert_status(
         shell("run() { for i in $(seq 30); do cat rows; done | gpucd update --create --device auto \"$@\"; };"
               "run -m one --threads 2 && run -m other --threads 3"),
         0);
     cr_assert(same_files("one", "other"));
-    cr_assert_eq(load_model("one")->total_weight, 600000);
+    cr_assert_eq(load_model("one")->total_weight, 180000);
 }

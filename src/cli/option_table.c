@@ -91,7 +91,7 @@ const cli_option cli_option_table[OPT_COUNT] = {
         "The seed of everything random."),
         .fallback = "0"},
     [OPT_ETA] = {OPTION("eta", LEARNERS, CLI_REAL, eta, "X",
-        "Scales each step. If left out, train takes 1."),
+        "Scales each step. If left out, train takes 1 and update 0.1."),
         POSITIVE, .alias = "learning-rate"},
     [OPT_TOL] = {OPTION("tol", TRAIN, CLI_REAL, tol, "X",
         "Stop with the objective within X of the optimum, relative to its size. If left out, small data is "
@@ -119,7 +119,7 @@ const cli_option cli_option_table[OPT_COUNT] = {
     [OPT_CREATE] = {OPTION("create", UPDATE, CLI_FLAG, create, NULL,
         "Start a new model if there is none.")},
     [OPT_BATCH_SIZE] = {OPTION("batch-size", UPDATE, CLI_INTEGER, batch_size, "N",
-        "Rows to learn from at a time."),
+        "Rows to learn from at a time. If left out, batches grow with the rows learned, up to 16384."),
         FROM_TO(1, 1 << 24)},
 
     [OPT_PATH] = {OPTION("path", TRAIN, CLI_INTEGER, path, "N",
@@ -176,7 +176,8 @@ const cli_option cli_option_table[OPT_COUNT] = {
     [OPT_BY_SLOT] = {OPTION("by-slot", PREDICT, CLI_FLAG, by_slot, NULL,
         "Print each slot's share of the margin, as SLOT:CONTRIBUTION pairs.")},
     [OPT_THRESHOLD] = {OPTION("threshold", EVAL, CLI_REAL, threshold, "X",
-        "The response that divides the two classes, for accuracy, precision and recall."),
+        "The response that divides the two classes, for accuracy, precision and recall. "
+        "For squared_hinge, the default is 0."),
         FROM_TO(-INFINITY, INFINITY), .fallback = "0.5"},
     [OPT_TOP] = {OPTION("top", DUMP, CLI_UNSIGNED, top, "N",
         "Only the N weights largest in magnitude, largest first.")},

@@ -12,14 +12,15 @@ cd_ftrl cd_ftrl_rule(const cd_model *model, double eta)
 /* A trained weight is as sure as its loss is curved. Started from `train`'s sum of (g x)^2 alone, frequent
  * keys would take steps far beyond 1 / curvature, and the noise would undo what the new rows bring.
  *
- * For a loss of probabilities that sum is itself about the curvature. Otherwise its ratio to the bias's
- * sum is the column's mean square, and a row's curvature is taken as 1. */
+ * For a loss of probabilities, that sum is itself about the curvature. Elsewhere it is in the labels' units,
+ * and dividing by the rows' mean g^2 gives the curvature for rows that each have 1. Counts can have more. */
 static double n_after_training(const cd_model *model, size_t i)
 {
+    const cd_loss_traits *traits = &cd_losses[model->loss.kind];
     const size_t outputs = (size_t)model->outputs;
     const double squares = model->squares[i], of_bias = model->squares[model->count * outputs + i % outputs];
-    const bool as_it_is = cd_losses[model->loss.kind].probabilistic || of_bias == 0;
-    const double root = CD_USUAL_ETA * (as_it_is ? squares : squares / of_bias * model->total_weight);
+    const double unit = traits->probabilistic || of_bias == 0 ? 1 : of_bias / model->total_weight;
+    const double root = CD_USUAL_ETA * squares / (traits->log_link ? fmin(unit, 1) : unit);
     return fmax(squares, root * root);
 }
 
