@@ -98,7 +98,6 @@ Test(train, files_of_numbers_must_fit_the_rows)
     write_file("rows.svm", "1 1:1\n0 2:1\n1 2:2\n");
     write_file("two.txt", "1\n2\n");
     write_file("zeros.txt", "0\n0\n0\n");
-    write_file("huge.txt", "1e308\n1e308\n1\n");
     write_file("negative.txt", "1\n-1\n1\n");
     static const char *const cases[][2] = {
         {"--weights two.txt", "two.txt: 2 weights for 3 rows"},
@@ -108,7 +107,7 @@ Test(train, files_of_numbers_must_fit_the_rows)
         {"--weights zeros.txt", "every training row has weight 0"},
         {"--valid rows.svm --valid-weights zeros.txt", "every validation row has weight 0"},
         {"--valid /dev/null", "no rows"},
-        {"--weights huge.txt", "out of range"},
+        {"--class-weight 1=1e308", "out of range"},
         {"--weights negative.txt", "negative.txt:2:"},
         {"--folds zeros.txt", "one fold"},
         {"--cv 4", "4 folds"},

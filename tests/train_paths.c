@@ -26,7 +26,7 @@ Test(backend_paths, cross_validation_has_glmnets_curve_and_choices)
 {
     use_reference_files();
     const tsv expected = read_tsv("cv_path.tsv");
-    static const char data[] = "binary.svm --loss squared --weights weights.txt";
+    static const char data[] = "binary.svm --loss squared --weights weights.txt --standardize";
     const cJSON *result = train_json("%s --folds folds.txt --path %zu", data, expected.rows);
     for (size_t i = 0; i < expected.rows; i++) {
         assert_near(path_number(result, i, "alpha"), tsv_number(&expected, i, "alpha"), 1e-6);

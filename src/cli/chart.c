@@ -140,13 +140,14 @@ static void draw_band(FILE *out, const cli_chart *chart, const cli_series *serie
 
 static void draw_curve(FILE *out, const cli_chart *chart, const cli_series *series, const char *colour)
 {
-    bool joined = false;
+    bool begun = false;
     (void)fprintf(out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"1.6\" d=\"", colour);
     for (size_t i = 0; i < chart->points; i++) {
         const double x = x_of(chart, chart->x[i]), y = y_of(chart, series->y[i]);
-        if (isfinite(x + y))
-            (void)fprintf(out, "%c%.1f %.1f", joined ? 'L' : 'M', x, y);
-        joined = isfinite(x + y);
+        if (isfinite(x + y)) {
+            (void)fprintf(out, "%c%.1f %.1f", begun ? 'L' : 'M', x, y);
+            begun = true;
+        }
     }
     (void)fputs("\"/>\n", out);
     for (size_t i = 0; chart->series_count * chart->points <= MOST_DOTS && i < chart->points; i++) {

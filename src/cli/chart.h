@@ -11,7 +11,7 @@ typedef struct {
     double low, high; /* found by cli_chart_draw; logarithms on a logarithmic axis */
 } cli_axis;
 
-/* A value that its axis cannot show, such as NAN, leaves a gap. */
+/* A value that its axis cannot show, such as NAN, is left out. */
 typedef struct {
     char name[64];
     const double *y;
