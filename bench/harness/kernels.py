@@ -10,7 +10,7 @@ from .problems import Problem
 from .processes import MeasurementError
 from .sitting import Row
 
-LAUNCHES = 32
+LAUNCHES = 48
 DURATION = "gpu__time_duration.sum"
 SHARES = {
     "memory_share": "dram__throughput.avg.pct_of_peak_sustained_elapsed",
@@ -46,7 +46,7 @@ def bandwidth(gpucd: Gpucd, problem: Problem) -> None:
         profiler = [
             shutil.which("ncu") or "/usr/local/cuda/bin/ncu",
             *("--clock-control", "none", "--cache-control", "none"),
-            *("--kernel-name-base", "demangled", "--kernel-name", "regex:gather|scatter"),
+            *("--kernel-name", "regex:gather|scatter"),
             *("--launch-count", str(LAUNCHES), "--metrics", ",".join([DURATION, *SHARES.values()])),
             *("--csv", "--print-units", "base", "--log-file", str(log)),
         ]
