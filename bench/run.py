@@ -20,7 +20,7 @@ LIMITS = {
     "run-limit": (30, "for one run of gpucd or a helper; three times that through the pipe"),
     "load-limit": (120, "for the peers' reading of a file"),
     "fit-limit": (60, "for one fit by a peer"),
-    "deciding-limit": (120, "up to which those two are raised, to decide a comparison"),
+    "deciding-limit": (120, "up to which those three are raised, to decide a comparison with the peers"),
     "path-limit": (60, "for adelie's path; 0 leaves it out"),
     "reference-limit": (20, "for the solver in the longer run that finds an unknown optimum"),
 }

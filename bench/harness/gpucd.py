@@ -103,6 +103,7 @@ class Gpucd:
             "passed": error <= TOLERANCE and all(run.process.status == 0 for run in runs),
             "passes": passes,
             "longer_passes": longer_passes,
+            "unsure": True if longer_passes is not None and longer_passes < passes else None,
             "same_bytes": len({run.digest for run in runs}) == 1 if len(runs) > 1 else None,
             "times": [run.process.seconds for run in runs],
             "run": {
@@ -113,11 +114,20 @@ class Gpucd:
             },
         }
 
-    def timed(self, problem: Problem, *options: str, repeats: int = 0, file: Path | None = None) -> Row:
+    def timed(
+        self,
+        problem: Problem,
+        *options: str,
+        repeats: int = 0,
+        file: Path | None = None,
+        limit: float | None = None,
+    ) -> Row:
         """The verdict on repeated runs. `file` holds the problem's data in another format."""
         runs = []
         for _ in range(repeats or self.sitting.settings.repeats):
-            runs.append(self.train(file or self.sitting.file(problem.data), *problem.options, *options))
+            runs.append(
+                self.train(file or self.sitting.file(problem.data), *problem.options, *options, limit=limit)
+            )
             self.objective(problem, runs[-1])
             if runs[-1].process.seconds > SLOW_SECONDS:
                 break

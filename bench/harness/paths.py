@@ -77,7 +77,7 @@ def _ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float) -> 
         # The saved model, by the judge, against a much longer run at its strength alone.
         saved = replace(problem, alpha=summary["alpha"], lambda_=summary["lambda"], best=None)
         verdict = gpucd.verdict(saved, runs[-1:])
-        row |= {key: verdict[key] for key in ("error", "passed", "longer_passes")}
+        row |= {key: verdict[key] for key in ("error", "passed", "longer_passes", "unsure")}
     return row
 
 
@@ -86,7 +86,7 @@ def _theirs(gpucd: Gpucd, problem: Problem, ours: Row, folds: int, folder: Path)
     path, limit = ours["run"]["path"], sitting.settings.path_limit
     weights = sitting.scratch("weights.tsv")
     fit = partial(_adelie, folder, problem.loss, [point["alpha"] for point in path], folds, limit, weights)
-    row = call_apart(fit, sitting.limit(2 * limit + peers.START_LIMIT / 2))
+    row = call_apart(fit, sitting.limit(2 * limit + peers.START_LIMIT))
     if not folds:
         reached = path[row["fits"] - 1]
         objective = sitting.judge(replace(problem, alpha=reached["alpha"], lambda_=0.0), weights)

@@ -14,13 +14,15 @@ PANELS_ACROSS = 4
 
 
 def _curve(peer: Row) -> Curve:
-    """L-BFGS's iterations, or else one point for each setting that was tried."""
+    """L-BFGS's iterations, or else the settings that did better than every quicker one."""
     runs = sorted(peer.get("repeats", []), key=lambda run: run["seconds"])
     if runs and runs[(len(runs) - 1) // 2].get("trace"):
         return list(runs[(len(runs) - 1) // 2]["trace"])
-    return sorted(
-        (each["seconds"], each["error"]) for each in peer.get("tries", []) if each["error"] is not None
-    )
+    curve: Curve = []
+    for tried in sorted(peer.get("tries", []), key=lambda tried: tried["seconds"]):
+        if tried["error"] is not None and tried["error"] < (curve[-1][1] if curve else math.inf):
+            curve.append((tried["seconds"], tried["error"]))
+    return curve
 
 
 def _panels(results: list[Row]) -> dict[str, dict[str, Curve]]:

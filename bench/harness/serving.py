@@ -15,10 +15,11 @@ from .training import held_out, side_repeats
 def _timing(gpucd: Gpucd, data: Data, runs: list[Finished], driver_bytes: int | None) -> Row:
     """The last run was watched for its device memory, so its time does not count."""
     times = [done.seconds for done in runs[:-1]]
+    full_size = any(data == problem.data for problem in gpucd.sitting.problems.values())
     return {
         "seconds": statistics.median(times),
         "times": times,
-        **gpucd.beside_floor(data, statistics.median(times)),
+        **(gpucd.beside_floor(data, statistics.median(times)) if full_size else {}),
         "host_bytes": max(done.peak_bytes for done in runs),
         "driver_bytes": driver_bytes,
     }

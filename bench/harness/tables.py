@@ -38,7 +38,8 @@ def flag(path: str) -> Cell:
 
 
 def judged(row: Row) -> str:
-    return shown("error", ".1e")(row) + (" **miss**" if row.get("passed") is False else "")
+    remark = " **miss**" if row.get("passed") is False else " **unsure**" if row.get("unsure") else ""
+    return shown("error", ".1e")(row) + remark
 
 
 def _fastest(row: Row) -> str:

@@ -41,7 +41,8 @@ def selectors(gpucd: Gpucd, problem: Problem) -> None:
 def cpu(gpucd: Gpucd, problem: Problem) -> None:
     with gpucd.sitting.measure("cpu", problem.name) as row:
         repeats = 1 if problem.data.workload in ("clicks", "keys", "dense") else side_repeats(gpucd)
-        row |= gpucd.timed(problem, "--device", "cpu", repeats=repeats)
+        limit = max(gpucd.sitting.settings.run_limit, gpucd.sitting.settings.deciding_limit)
+        row |= gpucd.timed(problem, "--device", "cpu", repeats=repeats, limit=limit)
 
 
 def seed(gpucd: Gpucd, problem: Problem) -> None:
