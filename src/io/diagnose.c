@@ -86,7 +86,9 @@ static later_fields survey(const char *first_end)
         const char *value_end = cd_scan_number(colon + 1, &number);
         const bool comma = has_decimal_comma(colon + 1);
         later.decimal_commas |= comma;
-        later.entries += *cd_skip_digits(at) == ':' && (comma || value_end == later.end);
+        /* A time of day, before a comma in CSV, is not SLOT:KEY:VALUE. */
+        later.entries +=
+            cd_skip_digits(at) == colon ? comma || value_end == later.end : value_end == later.end;
     }
     return later;
 }

@@ -1,7 +1,7 @@
 #include "io/stream.h"
 
 #include "core/host.h"
-#include "io/scan.h"
+#include "core/shared.h"
 
 #include <archive.h>
 #include <errno.h>
@@ -253,9 +253,12 @@ static cd_status decode(cd_stream *s, char *bytes, size_t size, int wait_ms, siz
     return read_plain(s, bytes, size, wait_ms, got, err);
 }
 
+/* A slow pipe may stop after one short line. The start of a safetensors file may look like one, but has
+ * zeros. */
 static bool is_enough_to_judge(const char *bytes, size_t size)
 {
-    return size >= CD_HEAD_BYTES || (size > 0 && cd_is_line_end(bytes[size - 1]));
+    return size >= CD_HEAD_BYTES ||
+           ((memchr(bytes, '\n', size) || memchr(bytes, '\r', size)) && !memchr(bytes, 0, size));
 }
 
 cd_status cd_stream_peek(cd_stream *s, cd_content *content, cd_error *err)

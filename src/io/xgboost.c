@@ -105,25 +105,20 @@ static cd_status read_weights(const cJSON *learner, const char *name, cd_model *
     return CD_OK;
 }
 
-/* "5E-1", or since version 3.1 a list such as "[5E-1]", with one score or one for each output. */
+/* "5E-1", or in newer versions a list such as "[5E-1]". It may have a score for each class, but gblinear adds
+ * the first to them all. */
 static cd_status add_base_score(const cJSON *learner, const char *name, cd_model *model, cd_error *err)
 {
     cJSON *stated = cJSON_Parse(text_of(member(learner, "learner_model_param"), "base_score"));
-    const cJSON *item = cJSON_IsArray(stated) ? stated->child : stated;
-    const int count = cJSON_IsArray(stated) ? cJSON_GetArraySize(stated) : 1;
-    for (int output = 0; output < model->outputs && err->status == CD_OK; output++) {
-        double score = count == 1 || count == model->outputs ? as_float(cJSON_GetNumberValue(item)) : NAN;
-        if (model->loss.kind == CD_LOGISTIC)
-            score = log(score / (1 - score));
-        else if (cd_losses[model->loss.kind].log_link)
-            score = log(score);
-        if (!isfinite(score))
-            cd_fail(err, "%s: its base_score is missing or not valid", name);
-        model->bias[output] += score;
-        item = item && item->next ? item->next : item;
-    }
+    double score = as_float(cJSON_GetNumberValue(cJSON_IsArray(stated) ? stated->child : stated));
     cJSON_Delete(stated);
-    return err->status;
+    if (model->loss.kind == CD_LOGISTIC)
+        score = log(score / (1 - score));
+    else if (cd_losses[model->loss.kind].log_link)
+        score = log(score);
+    for (int output = 0; output < model->outputs; output++)
+        model->bias[output] += score;
+    return isfinite(score) ? CD_OK : cd_fail(err, "%s: its base_score is missing or not valid", name);
 }
 
 cd_status cd_read_xgboost(const cd_blob *json, const char *name, cd_model *model, cd_error *err)
