@@ -137,3 +137,13 @@ Test(checkpoint, a_damaged_or_foreign_file_is_refused_and_an_empty_one_is_not)
     write_file("progress", "");
     gpucd_ok("train binary.svm --checkpoint progress");
 }
+
+Test(checkpoint, a_link_stays_a_link)
+{
+    use_reference_files();
+    assert_status(shell("ln -s elsewhere progress"), 0);
+    assert_status(gpucd("train binary.svm --checkpoint progress --max-passes 1"), 3);
+    cr_assert(file_exists("elsewhere"));
+    resume("binary.svm");
+    assert_status(shell("test -L progress && test ! -e elsewhere"), 0);
+}

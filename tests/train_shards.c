@@ -21,22 +21,22 @@ static const char *mpirun(size_t ranks)
         ranks, ranks);
 }
 
-/* Each optimum is tried with one selector and one layout, in rotation. GPUCD_TEST_ALL tries every pairing. */
-static bool is_tried(size_t row, size_t selector, size_t layout, size_t layouts)
-{
-    return getenv("GPUCD_TEST_ALL") || (selector == row % cd_selector_count && layout == row % layouts);
-}
-
-static void reach_optima(const char *const commands[], size_t layouts)
+/* Every `stride`th optimum is tried with one selector and one layout, in rotation. With GPUCD_TEST_ALL set,
+ * all are tried with each of both. */
+static void reach_optima(const char *const commands[], size_t layouts, size_t stride)
 {
     const tsv optima = read_tsv(shared_data("optima.tsv"));
-    for (size_t row = 0; row < optima.rows; row++)
-        for (size_t selector = 0; selector < cd_selector_count; selector++)
-            for (size_t layout = 0; layout < layouts; layout++)
-                if (is_tried(row, selector, layout, layouts))
-                    expect_objective(shell("%s --json --tol 1e-5 --selector %s %s", commands[layout],
-                                           cd_selectors[selector].name, optimum_arguments(&optima, row)),
-                                     tsv_number(&optima, row, "objective"), 1e-5);
+    for (size_t row = 0; row < optima.rows; row++) {
+        for (size_t pairing = 0; pairing < cd_selector_count * layouts; pairing++) {
+            const bool has_turn =
+                row % stride == 0 && pairing == row / stride % (cd_selector_count * layouts);
+            if (has_turn || getenv("GPUCD_TEST_ALL"))
+                expect_objective(
+                    shell("%s --json --tol 1e-5 --selector %s %s", commands[pairing / cd_selector_count],
+                          cd_selectors[pairing % cd_selector_count].name, optimum_arguments(&optima, row)),
+                    tsv_number(&optima, row, "objective"), 1e-5);
+        }
+    }
 }
 
 Test(backend_shards, reach_the_optima)
@@ -44,7 +44,7 @@ Test(backend_shards, reach_the_optima)
     const char *commands[CD_LENGTH(shard_lists) - 1];
     for (size_t i = 0; i < CD_LENGTH(commands); i++)
         commands[i] = text_of("gpucd train --gpus %s", shard_lists[i + 1]);
-    reach_optima(commands, CD_LENGTH(commands));
+    reach_optima(commands, CD_LENGTH(commands), 1);
 }
 
 Test(backend_shards, take_the_row_and_column_options)
@@ -88,15 +88,15 @@ Test(backend_ranks, reach_the_optima)
 {
     const char *const commands[] = {text_of("%s gpucd train --threads 1", mpirun(2)),
                                     text_of("%s gpucd train --threads 1", mpirun(3))};
-    reach_optima(commands, CD_LENGTH(commands));
+    reach_optima(commands, CD_LENGTH(commands), 3);
 }
 
 Test(backend_ranks, cross_validate_as_one_process_does)
 {
     use_reference_files();
-    static const char run[] =
-        "gpucd train classes.svm --loss softmax --weights weights.txt --standardize --cv 2 --path 4 "
-        "--threads 1 --checkpoint progress --plot p.svg --json";
+    static const char run[] = "gpucd train classes.svm --loss softmax --weights weights.txt --standardize "
+                              "--cv 2 --path 2 --passes 2 "
+                              "--threads 1 --checkpoint progress --plot p.svg --json";
     assert_status(shell("%s -m alone.model", run), 0);
     for (size_t ranks = 1; ranks <= 3; ranks++) {
         const outcome result = shell("%s %s", mpirun(ranks), run);

@@ -209,9 +209,12 @@ cd_status train_checkpoint_finish(const train_checkpoint *checkpoint, const trai
     const char *path = job->options->checkpoint;
     if (!path)
         return CD_OK;
-    if (checkpoint->keep)
+    if (checkpoint->keep) {
         cli_note("kept %s: run the command again to go on from there", path);
-    else if (unlink(path) != 0 && errno != ENOENT)
+        return CD_OK;
+    }
+    char target[PATH_MAX]; /* A symbolic link stays a link. */
+    if (realpath(path, target) && unlink(target) != 0)
         return cd_fail(err, "%s: cannot remove the finished checkpoint: %s", path, strerror(errno));
     return CD_OK;
 }

@@ -237,7 +237,8 @@ cd_status train_report_end(const train_job *job, cd_error *err)
              report->passes == 1 ? "" : "es");
     cli_note("wrote %s, with %zu nonzero weight%s", options->model, report->nonzeros,
              report->nonzeros == 1 ? "" : "s");
-    cli_detail("peak device memory %zu bytes", peak_device_bytes(team));
+    if (!team->backend->is_host)
+        cli_detail("peak device memory %zu bytes", peak_device_bytes(team));
     if (team->total > 1)
         cli_detail("exchanged %ju bytes between shards", (uintmax_t)team->exchanged_bytes);
     return options->json ? print_json(job, err) : CD_OK;

@@ -184,9 +184,11 @@ def solve(options: argparse.Namespace, x: Array, y: Array) -> float:
     box = np.repeat(np.maximum(np.vstack([limits, -limits[:, ::-1]]), 0), outputs, axis=0).tolist()
     box += [[0, 0] if options.no_bias else [None, None]] * outputs
     settings = {"ftol": 0, "gtol": 1e-11, "maxiter": 100000, "maxcor": 50}
-    best = float(
-        minimize(split, np.zeros(len(box)), jac=True, bounds=box, method="L-BFGS-B", options=settings).fun
-    )
+    # At a kink, L-BFGS-B's memory misleads it into stopping, so it starts again from where it got to.
+    point = np.zeros(len(box))
+    for _ in range(10):
+        point = minimize(split, point, jac=True, bounds=box, method="L-BFGS-B", options=settings).x
+    best = split(point)[0]
     other = peer(options, x, y, shares[:, 0])
     assert other is None or abs(smooth(other[:-1], other[-1])[0] / best - 1) < 1e-10
     return best
