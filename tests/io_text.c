@@ -1,6 +1,7 @@
 /* What each line of text means, and what is said about a bad one. */
 #include "io_rows.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -206,6 +207,66 @@ Test(io_text, numbers_round_as_strtod_does)
     write_file("got", rows_of("in", usual));
     const outcome difference = shell("diff expected got | head -4");
     cr_assert_str_empty(difference.out, "%s", difference.out);
+}
+
+/* Prints the entries as the C library reads them. Returns false if one is not KEY:VALUE. */
+static bool print_with_libc(const char *entries, FILE *out)
+{
+    for (const char *at = entries; *(at += strspn(at, " "));) {
+        char *end;
+        errno = 0;
+        const uint64_t key = strtoull(at, &end, 10);
+        if (*at < '0' || *at > '9' || errno || *end != ':' || end[1] == ' ')
+            return false;
+        at = end + 1;
+        const double value = strtod(at, &end);
+        if (end == at || (*end && *end != ' '))
+            return false;
+        (void)fprintf(out, " %" PRIu64 ":%.9g", key, (float)value);
+        at = end;
+    }
+    return true;
+}
+
+/* Rows of one of the shapes that have fast paths, with distinct keys. */
+static char *uniform_entries(uint64_t *state, int shape, uint64_t count)
+{
+    char *text;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t choice = next_random(state),
+                       near_limit = UINT64_MAX - 1000 - choice % 9000000000000000;
+        const uint64_t wide = choice % 4 ? next_random(state) >> (choice >> 8) % 64 : near_limit;
+        (void)fprintf(out, " %" PRIu64,
+                      (shape == 1 ? wide / 1000 : next_random(state) % 120000 >> choice % 18) * 1000 + i);
+        const double value = (double)(next_random(state) % 2000000000) / 1e8 - 10;
+        (void)(shape < 2 ? fprintf(out, ":1") : fprintf(out, ":%.*f", (int)((choice >> 16) % 9), value));
+    }
+    (void)fclose(out);
+    return keep(text);
+}
+
+Test(io_text, fast_paths_accept_what_libc_accepts)
+{
+    uint64_t state = 0;
+    for (int trial = 0; trial < 3000; trial++) {
+        const bool whole = trial % 20 == 0;
+        char *entries = uniform_entries(&state, trial % 3, 1 + next_random(&state) % (whole ? 900 : 9));
+        const char replacements[] = "/;.-+ 9\xb1";
+        char *changed = entries + next_random(&state) % strlen(entries);
+        if (!whole && *changed != ' ') /* Two entries joined could be SLOT:KEY:VALUE. */
+            *changed = replacements[trial / 3 % (sizeof replacements - 1)];
+        char *expected;
+        size_t size;
+        FILE *out = open_memstream(&expected, &size);
+        const bool valid = print_with_libc(entries, out);
+        (void)fclose(out);
+        keep(expected);
+        const reading result = read_text(text_of("1%s\n", entries), usual);
+        cr_assert_str_eq(result.rows, valid ? text_of("1%s\n", expected) : "", "%s gave %s", entries,
+                         result.rows);
+    }
 }
 
 /* svm-scale reads the rows with libsvm's parser, and here scales them by 1, leaving out zeros. */

@@ -1,9 +1,9 @@
-/* Three loops, from the narrowest shape of entry to the widest. Each goes on from where the one before
- * stopped. In each, only finding the entry's end stands between it and the next, so that their conversions
- * overlap; and lengths and signs, which are random, take no branch. */
+/* Only finding an entry's end stands between it and the next, so that their conversions overlap; and lengths
+ * and signs, which are random, take no branch. */
 #include "io/common_entries.h"
 
 #include "io/scan.h"
+#include "io/wide_entries.h"
 
 /* One bit for each of 16 bytes that is a space, a line end or another control byte. */
 static inline uint32_t space_mask(const char *at)
@@ -21,57 +21,6 @@ static inline float decimal_value(uint64_t whole, uint64_t fraction, size_t frac
                                         {1e-6, -1e-6}, {1e-7, -1e-7}, {1e-8, -1e-8}};
     const uint64_t digits = whole * cd_integer_powers[fraction_count] + fraction;
     return (float)((double)(int64_t)digits * scales[fraction_count][negative]);
-}
-
-/* "KEY:1 " */
-__attribute__((noinline)) static const char *read_ones(const char *at, cd_row_buffer *out)
-{
-    uint64_t *keys = out->keys;
-    float *values = out->values;
-    size_t entry = out->entries;
-    for (;; entry++) {
-        size_t size = cd_digit_run(at);
-        uint64_t key;
-        if (size - 1 < 15) {
-            key = cd_digits16(at + size, size);
-        } else {
-            const size_t more = cd_digit_run(at + 16);
-            if (size == 0 || more > 4 || !cd_digits20(at + 16 + more, more, &key))
-                break;
-            size = 16 + more;
-        }
-        if (memcmp(at + size, ":1", 2) != 0 || at[size + 2] != ' ')
-            break;
-        keys[entry] = key;
-        values[entry] = 1;
-        at += size + strlen(":1 ");
-    }
-    out->entries = entry;
-    return at;
-}
-
-/* "KEY:[-]D.DDD ", with up to 8 digits in the key and after the point. */
-__attribute__((noinline)) static const char *read_fractions(const char *at, cd_row_buffer *out)
-{
-    const size_t shortest = strlen("1:0.5");
-    uint64_t *keys = out->keys;
-    float *values = out->values;
-    size_t entry = out->entries;
-    for (;; entry++) {
-        const char *end = at + shortest + (unsigned)__builtin_ctz(space_mask(at + shortest) | 1 << 16);
-        const size_t key_size = cd_digit_run(at), negative = at[key_size + 1] == '-';
-        const char *colon = at + key_size, *number = colon + 1 + negative;
-        const size_t whole = (unsigned char)number[0] - (size_t)'0', count = (size_t)(end - number) - 2;
-        if (key_size - 1 >= 8 || *colon != ':' || whole > 9 || number[1] != '.' || count > 8 || *end != ' ' ||
-            (~cd_digit_mask(end - 16) & 0xffff) >> (16 - count))
-            break;
-        const cd_digit_pair parts = cd_digits8(colon, key_size, end, count);
-        keys[entry] = parts.first;
-        values[entry] = decimal_value(whole, parts.second, count, negative);
-        at = end + 1;
-    }
-    out->entries = entry;
-    return at;
 }
 
 /* `others` has a bit for each byte of the value that is no digit, and for `end`. */
@@ -97,7 +46,7 @@ static inline bool read_value(const char *at, const char *end, uint64_t others, 
 }
 
 /* Any KEY:VALUE under 48 bytes, before a blank or the line's end. */
-static const char *read_others(const char *at, cd_row_buffer *out)
+static const char *read_any_entries(const char *at, cd_row_buffer *out)
 {
     for (;; at++) {
         uint64_t spaces = space_mask(at), digits = cd_digit_mask(at);
@@ -123,5 +72,6 @@ static const char *read_others(const char *at, cd_row_buffer *out)
 
 const char *cd_read_common_entries(const char *at, cd_row_buffer *out)
 {
-    return read_others(read_fractions(read_ones(at, out), out), out);
+    at = cd_read_wide_entries(at, out);
+    return cd_is_line_end(*at) ? at : read_any_entries(at, out);
 }

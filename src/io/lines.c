@@ -21,7 +21,9 @@ static char *bytes_of(const cd_text *text)
 
 static cd_status make_room(cd_text *text, size_t size, cd_error *err)
 {
-    if (cd_reserve(&text->memory, &text->capacity, size + (size_t)2 * CD_TEXT_MARGIN, 1, err) != CD_OK)
+    size_t needed = size + (size_t)2 * CD_TEXT_MARGIN;
+    needed += text->memory ? 0 : needed / 2; /* Later pieces may be a little larger. */
+    if (cd_reserve(&text->memory, &text->capacity, needed, 1, err) != CD_OK)
         return err->status;
     memset(text->memory, '\n', CD_TEXT_MARGIN);
     return CD_OK;
@@ -180,7 +182,7 @@ cd_status cd_cutter_next(cd_cutter *cutter, const cd_stall_watcher *watcher, cd_
 {
     filling piece = {.have = cutter->rest_size};
     text->too_long = false;
-    if (make_room(text, piece.have, err) != CD_OK)
+    if (make_room(text, CD_MAX(piece.have, cutter->piece_bytes), err) != CD_OK)
         return err->status;
     if (piece.have > 0)
         memcpy(bytes_of(text), cutter->rest, piece.have);

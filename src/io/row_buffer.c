@@ -33,9 +33,12 @@ cd_status cd_row_buffer_start(cd_row_buffer *b, size_t most_entries, cd_error *e
     b->rows = b->entries = 0;
     b->key_bits = 0;
     b->has_weights = false;
-    grow(&b->values, b->entry_capacity, most_entries + 1, sizeof *b->values, err);
-    grow(&b->slots, b->entry_capacity, most_entries + 1, sizeof *b->slots, err);
-    const size_t capacity = grow(&b->keys, b->entry_capacity, most_entries + 1, sizeof *b->keys, err);
+    /* The next piece may be a little larger, and growing would touch pages that are never used. */
+    size_t needed = most_entries + CD_SPARE_ENTRIES;
+    needed += needed > b->entry_capacity ? needed / 2 : 0;
+    grow(&b->values, b->entry_capacity, needed, sizeof *b->values, err);
+    grow(&b->slots, b->entry_capacity, needed, sizeof *b->slots, err);
+    const size_t capacity = grow(&b->keys, b->entry_capacity, needed, sizeof *b->keys, err);
     if (cd_row_buffer_reserve_rows(b, 1, err) != CD_OK)
         return err->status;
     b->entry_capacity = capacity;
@@ -64,6 +67,16 @@ static inline uint32_t place(uint32_t *cells, int bits, uint32_t stamp, const ui
             return cells[cell] - stamp;
     cells[cell] = stamp + next;
     return next;
+}
+
+/* The position of the first key that repeats an earlier one, or `count`. */
+static inline uint32_t find_repeat(uint32_t *cells, int bits, uint32_t stamp, const uint64_t *keys,
+                                   uint32_t count)
+{
+    size_t i = 0;
+    while (i < count && place(cells, bits, stamp, keys, keys[i], (uint32_t)i) == i)
+        i++;
+    return (uint32_t)i;
 }
 
 /* Goes on from the row's first repeat, which follows `distinct` keys. Sums are rounded to float once. */
@@ -99,13 +112,13 @@ static cd_status merge_repeats(cd_row_buffer *b, cd_error *err)
     const int bits = wanted_cells >> LEAST_CELL_BITS ? cd_bits_for(wanted_cells) : LEAST_CELL_BITS;
     if (prepare_cells(b, bits, count, err) != CD_OK)
         return err->status;
-    uint32_t *cells = b->cells;
     const uint32_t stamp = b->stamp;
     b->stamp += count;
-    for (uint32_t i = 0; i < count; i++)
-        if (place(cells, bits, stamp, keys, keys[i], i) != i)
-            return add_repeats(b, bits, stamp, i, err);
-    return CD_OK;
+    /* The usual size has a loop of its own, with a constant shift. */
+    const uint32_t distinct = bits == LEAST_CELL_BITS
+                                  ? find_repeat(b->cells, LEAST_CELL_BITS, stamp, keys, count)
+                                  : find_repeat(b->cells, bits, stamp, keys, count);
+    return distinct < count ? add_repeats(b, bits, stamp, distinct, err) : CD_OK;
 }
 
 /* Keys below 2^63 ascend if every difference from one to the next is negative, which a vector loop can see.

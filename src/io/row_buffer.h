@@ -5,6 +5,8 @@
 #include "core/error.h"
 #include "core/rows.h"
 
+enum { CD_SPARE_ENTRIES = 4 }; /* past those asked for, which a parser may scribble on */
+
 typedef struct {
     size_t rows, entries;
     uint64_t key_bits;
