@@ -7,12 +7,6 @@ static const double weights[] = {1, 2, 0.5, 1, 3, 1, 1, 0.25};
 static const char *const amounts = "6 1 2.5 0.5 1 3 0.25 2";
 static const double close_enough = 1e-12;
 
-static void use_model(cd_loss loss, const char *classes, const char *bias, const char *model_weights)
-{
-    const cd_model model = model_of(loss, classes, bias, model_weights);
-    save_model("gpucd.model", &model);
-}
-
 static const cJSON *evaluate(const char *labels, const char *options)
 {
     const number_list y = parse_numbers(labels);

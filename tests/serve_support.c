@@ -42,6 +42,12 @@ void save_model(const char *path, const cd_model *model)
     cr_assert_eq(cd_model_write(path, model, NULL, &err), CD_OK, "%s", err.message);
 }
 
+void use_model(cd_loss loss, const char *classes, const char *bias, const char *weights)
+{
+    const cd_model model = model_of(loss, classes, bias, weights);
+    save_model("gpucd.model", &model);
+}
+
 const cd_model *load_model(const char *path)
 {
     cd_error err = {0};

@@ -13,6 +13,7 @@ double draw_signed(uint64_t *seed); /* from -1 to 1 */
 /* Keys 1, 2, ...; the lists are numbers with spaces between. `classes` is "" for regression. */
 cd_model model_of(cd_loss loss, const char *classes, const char *bias, const char *weights);
 
+void use_model(cd_loss loss, const char *classes, const char *bias, const char *weights); /* as gpucd.model */
 void save_model(const char *path, const cd_model *model);
 const cd_model *load_model(const char *path);
 void save_tensors(const char *path, const cd_tensor *tensors, size_t count);

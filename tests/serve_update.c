@@ -130,8 +130,7 @@ Test(update, missing_models_and_empty_input)
 
 Test(update, a_model_without_state_is_refused)
 {
-    const cd_model model = model_of((cd_loss){CD_SQUARED, 0}, "", "0", "1");
-    save_model("gpucd.model", &model);
+    use_model((cd_loss){CD_SQUARED, 0}, "", "0", "1");
     assert_fails(gpucd_with_input("1 1:1\n", "update"), 1, "train --init");
 }
 

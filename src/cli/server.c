@@ -50,7 +50,8 @@ cli_server *cli_server_new(cli_stream *stream, const cd_table_content *content, 
 static void move_if_ready(cli_server *server, size_t more_bytes)
 {
     cd_team *team = server->stream->team;
-    if (!server->may_move || !cd_team_expect(team, server->bytes += more_bytes) ||
+    if (!server->may_move ||
+        !cd_team_expect(team, atomic_fetch_add(&server->bytes, more_bytes) + more_bytes) ||
         cd_team_is_starting(team) || !atomic_exchange(&server->may_move, false))
         return;
     cd_error failure = {0};

@@ -129,6 +129,7 @@ static void lap(const cd_learner *learner, double *since, double *seconds)
 static void learn_batch(cd_learner *learner)
 {
     cd_team *team = learner->team;
+    const int shards = team->count;
     const int64_t rows = gathered(learner)->rows, entries = gathered(learner)->entries;
     const int64_t outputs = learner->model->outputs;
     double since = cd_seconds();
@@ -137,7 +138,7 @@ static void learn_batch(cd_learner *learner)
     cd_table_pull_creating(learner->table, learner->batch);
     cd_learning jobs[CD_MAX_SHARDS];
     cd_exact_sums *products[CD_MAX_SHARDS];
-    for (int s = 0; s < team->count; s++) {
+    for (int s = 0; s < shards; s++) {
         jobs[s] = learning_on(learner, s);
         products[s] = jobs[s].products;
         cd_run_ftrl_products(team->queues[s], &jobs[s], rows * outputs);
@@ -147,7 +148,7 @@ static void learn_batch(cd_learner *learner)
     cd_team_merge(team, products, (int)(rows * outputs));
     lap(learner, &since, &learner->totals->pull_seconds);
 
-    for (int s = 0; s < team->count; s++) {
+    for (int s = 0; s < shards; s++) {
         cd_run_ftrl_slopes(team->queues[s], &jobs[s], rows, jobs[s].totals);
         cd_run_ftrl_push(team->queues[s], &jobs[s], rows * outputs);
         cd_run_ftrl_apply(team->queues[s], &jobs[s], (entries + 1) * outputs);
@@ -264,10 +265,12 @@ void cd_learner_free(cd_learner *learner)
     for (int s = 0; s < learner->team->count; s++) {
         cd_queue *queue = learner->team->queues[s];
         learner_shard *shard = &learner->shards[s];
-        cd_buffer *const buffers[] = {&shard->start,    &shard->keys,     &shard->values,
-                                      &shard->examples, &shard->products, &shard->slopes};
-        for (size_t i = 0; i < CD_LENGTH(buffers); i++)
-            cd_buffer_free(queue, buffers[i]);
+        cd_buffer_free(queue, &shard->start);
+        cd_buffer_free(queue, &shard->keys);
+        cd_buffer_free(queue, &shard->values);
+        cd_buffer_free(queue, &shard->examples);
+        cd_buffer_free(queue, &shard->products);
+        cd_buffer_free(queue, &shard->slopes);
         queue->backend->release(queue, shard->bias);
         queue->backend->release(queue, shard->totals);
         queue->backend->release(queue, shard->loss);
