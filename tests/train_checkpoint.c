@@ -70,11 +70,11 @@ Test(backend_checkpoint, finished_fits_are_not_run_again)
     for (size_t i = 0; i < CD_LENGTH(validations); i++) {
         const char *run =
             text_of("binary.svm --path 6 --pick 1se %s --checkpoint progress --json -v", validations[i]);
-        const outcome first = gpucd("train %s --max-passes 1", run), second = gpucd_ok("train %s", run);
+        const outcome first = gpucd("train %s --max-passes 1", run), second = gpucd("train %s", run);
         assert_fails(first, 3, "kept progress");
         cr_assert(strstr(first.err, "strength 6/6: pass") && !strstr(second.err, "strength 6/6: pass"), "%s",
                   second.err);
-        assert_contains(second.err, "did not converge");
+        assert_fails(second, 3, "the choice of a strength may be wrong");
         assert_near(path_number(parse_json(second.out), 5, "valid_loss"),
                     path_number(parse_json(first.out), 5, "valid_loss"), 0);
     }

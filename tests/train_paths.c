@@ -125,6 +125,19 @@ Test(paths, a_choice_at_either_end_is_a_warning)
         gpucd_ok("train -q binary.svm --loss squared --weights weights.txt --folds folds.txt").err);
 }
 
+/* Held-out rows that contradict the others choose the empty model, which needs no pass at all. */
+Test(paths, a_choice_among_unconverged_fits_is_not_a_success)
+{
+    use_reference_files();
+    assert_status(shell("awk '{ $1 = 1 - $1; print }' binary.svm > opposite.svm"), 0);
+    static const char run[] = "train binary.svm --standardize --valid opposite.svm --path 3 --json";
+    const outcome limited = gpucd("%s --max-passes 1", run);
+    assert_fails(limited, 3, "the choice of a strength may be wrong");
+    cr_assert(!json_bool(parse_json(limited.out), "converged"));
+    assert_near(json_number(parse_json(limited.out), "nonzeros"), 0, 0);
+    gpucd_ok("%s", run);
+}
+
 Test(paths, the_path_ends_once_the_loss_has_turned)
 {
     assert_status(shell("head -300 '%s' > rows.svm", source_path("data/train.svm")), 0);

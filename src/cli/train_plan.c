@@ -5,6 +5,10 @@
 
 enum { DEFAULT_PATH_POINTS = 50 };
 
+/* The folds' weights are never shown, so they are solved past the tolerance only where nobody waits for it.
+ */
+enum { TINY_ENTRIES = 1 << 14 };
+
 static cd_problem problem_of(const train_job *job)
 {
     const train_inputs *inputs = &job->inputs;
@@ -81,6 +85,7 @@ cd_status train_make_plan(train_job *job, cd_error *err)
         .validation_weights = job->rows.validation_weights,
         .folds = job->rows.folds.count > 0 ? &job->rows.folds : NULL,
         .pick_one_error = options->pick == CLI_PICK_1SE,
+        .polish_folds = job->data.set->entries + job->data.set->rows <= TINY_ENTRIES,
         .start = options->init ? &job->inputs.init : NULL,
     };
     if (train_has_path(options))

@@ -61,12 +61,16 @@ void train_report_pass(const train_job *job, const cd_fit_report *report)
     cli_progress(fraction, "%spass %d, objective %.8g", place, report->passes, report->objective);
 }
 
+static bool has_converged(const cd_search *search)
+{
+    return search->report.ending == CD_CONVERGED && !search->out_of_time && !search->choice_is_unsure;
+}
+
 bool train_is_unconverged(const train_job *job)
 {
-    const cd_ending ending = job->search.report.ending;
-    if (job->search.out_of_time || ending == CD_DIVERGED)
+    if (job->search.out_of_time || job->search.report.ending == CD_DIVERGED)
         return true;
-    return ending != CD_CONVERGED && !job->plan.fit.exact_passes;
+    return !has_converged(&job->search) && !job->plan.fit.exact_passes;
 }
 
 static void explain_ending(const train_job *job)
@@ -75,7 +79,7 @@ static void explain_ending(const train_job *job)
     const cd_fit_options *fit = &job->plan.fit;
     const cd_fit_report *report = &search->report;
     if (search->out_of_time && report->ending != CD_OUT_OF_TIME)
-        cli_warn("not converged: --max-seconds %g cut the choice of a strength short", fit->max_seconds);
+        cli_warn("not converged: --max-seconds %g cut the search short", fit->max_seconds);
     switch (report->ending) {
     case CD_CONVERGED:
         break;
@@ -108,8 +112,10 @@ static void explain_ending(const train_job *job)
     }
     const int others = search->unconverged_fits - (report->ending != CD_CONVERGED);
     if (others > 0 && !fit->exact_passes && !search->out_of_time)
-        cli_warn("%d other fit%s of the %d did not converge, so the path's figures are approximate", others,
-                 others == 1 ? "" : "s", search->fits);
+        cli_warn("%d other fit%s of the %d did not converge, so %s", others, others == 1 ? "" : "s",
+                 search->fits,
+                 search->choice_is_unsure ? "the choice of a strength may be wrong"
+                                          : "some of the path's figures are approximate");
 }
 
 static void explain_choice(const train_job *job)
@@ -200,7 +206,7 @@ static cd_status print_json(const train_job *job, cd_error *err)
     cli_json_number(object, "objective", report->objective);
     cli_json_number(object, "gap", report->gap);
     cli_json_count(object, "passes", (uint64_t)report->passes);
-    cJSON_AddBoolToObject(object, "converged", report->ending == CD_CONVERGED && !job->search.out_of_time);
+    cJSON_AddBoolToObject(object, "converged", has_converged(&job->search));
     cli_json_count(object, "nonzeros", report->nonzeros);
     cli_json_text(object, "device", team->backend->name);
     cli_json_count(object, "shards", (uint64_t)team->total);

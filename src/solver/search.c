@@ -2,6 +2,7 @@
 
 #include "core/host.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 enum { NO_ROWS = -2, EXTRA_POINTS = 5 };
@@ -16,6 +17,7 @@ typedef struct {
     size_t replayed;         /* fits of the journal that the run has come past */
     const cd_model *resumed; /* until it has been used */
     int earlier_passes;      /* of the fit under way, before the run resumed */
+    int first_unsure;        /* the strongest point with a validation loss from an unconverged fit */
     double deadline;
 
     double *row_weights;      /* room for a fold's */
@@ -26,6 +28,11 @@ typedef struct {
 static bool validates(const cd_search_plan *plan)
 {
     return plan->folds || plan->validation_weights;
+}
+
+static bool is_validated(const cd_search_plan *plan, int fold)
+{
+    return fold != CD_ALL_FOLDS || plan->validation_weights;
 }
 
 /* Starts afresh, on all rows but a fold's. */
@@ -66,6 +73,7 @@ static cd_fit_options options_at(searcher *s, int fold, int point)
     if (point == 0 && fold == CD_ALL_FOLDS && cd_path_starts_empty(&s->plan->shape) &&
         s->plan->zero_in_bounds)
         options.alpha *= 2;
+    options.polish &= fold == CD_ALL_FOLDS || s->plan->polish_folds;
     if (options.exact_passes)
         options.max_passes = CD_MAX(options.max_passes - s->earlier_passes, 0);
     options.max_seconds = fmax(s->deadline - cd_seconds(), 0);
@@ -107,7 +115,7 @@ static cd_status solve(searcher *s, int fold, int point, cd_fit_record *record, 
                               .converged = search->report.ending == CD_CONVERGED,
                               .valid_loss = NAN,
                               .valid_error = NAN};
-    if ((fold != CD_ALL_FOLDS || s->plan->validation_weights) &&
+    if (is_validated(s->plan, fold) &&
         cd_solver_validation_loss(solver, &record->valid_loss, &record->valid_error, err) != CD_OK)
         return err->status;
     if (fold == CD_ALL_FOLDS && s->plan->observer.after_point(s->plan->observer.context, err) != CD_OK)
@@ -131,6 +139,8 @@ static cd_status next_fit(searcher *s, int fold, int point, cd_fit_record *recor
     search->fits++;
     search->unconverged_fits += !record->converged;
     search->passes += record->passes;
+    if (!record->converged && is_validated(s->plan, fold))
+        s->first_unsure = CD_MIN(s->first_unsure, point);
     return CD_OK;
 }
 
@@ -256,6 +266,8 @@ static cd_status settle(searcher *s, bool time_was_kept, cd_error *err)
     const cd_search_plan *plan = s->plan;
     search->chosen = validates(plan) ? cd_path_pick(&search->path, search->path.count, plan->pick_one_error)
                                      : search->path.count - 1;
+    search->choice_is_unsure =
+        search->planned > 1 && s->first_unsure <= cd_path_pick(&search->path, search->path.count, false) + 1;
     if (s->weighed != CD_ALL_FOLDS || search->point != search->chosen)
         s->weighed = NO_ROWS;
     if ((s->weighed == NO_ROWS || (search->out_of_time && time_was_kept)) &&
@@ -274,6 +286,7 @@ cd_status cd_search_run(cd_search *search, const cd_search_plan *plan, cd_error 
     searcher s = {.search = search,
                   .plan = plan,
                   .weighed = NO_ROWS,
+                  .first_unsure = INT_MAX,
                   .resumed = plan->resumed,
                   .deadline = start + (keeps_time ? share_for_choosing : 1) * seconds};
     if (lay_out(&s, err) != CD_OK)

@@ -39,6 +39,7 @@ typedef struct {
     const double *validation_weights; /* to choose by held-out rows, or NULL */
     const cd_folds *folds;            /* to choose by cross-validation, or NULL */
     bool pick_one_error;
+    bool polish_folds; /* too, if `fit` polishes */
 
     const cd_model *start;   /* for fits to all the training rows, or NULL */
     const cd_model *resumed; /* the weights that go with the journal, or NULL */
@@ -54,8 +55,9 @@ typedef struct {
     bool out_of_time;
 
     int chosen;
-    cd_fit_report report; /* of the chosen point's fit, whose weights the solver is left with */
-    int64_t passes;       /* of all fits */
+    bool choice_is_unsure; /* a validation loss that the choice rests on is from an unconverged fit */
+    cd_fit_report report;  /* of the chosen point's fit, whose weights the solver is left with */
+    int64_t passes;        /* of all fits */
     int fits, unconverged_fits;
 } cd_search;
 
