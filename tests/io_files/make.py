@@ -1,6 +1,6 @@
 """Writes this folder's files with the real SciPy, safetensors, XGBoost and LIBLINEAR.
 
-Run it here. version-1.model and version-1.csc are not made here: gpucd wrote them once, and they stay as they are.
+Run it in this folder. The version-1 files are not its work: gpucd wrote them once, and they never change.
 """
 
 import subprocess
