@@ -79,7 +79,7 @@ static reading join(const cd_input *input, const collection *c)
     FILE *out[3];
     for (int i = 0; i < 3; i++)
         out[i] = open_memstream(&texts[i], &sizes[i]);
-    for (size_t p = 0; p < c->count; p++) {
+    for (size_t p = 0; c->pieces && p < c->count; p++) {
         const printed *piece = &c->pieces[p];
         (void)fputs(piece->text, out[0]);
         for (size_t row = 0; row < piece->count; row++) {

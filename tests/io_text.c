@@ -28,8 +28,7 @@ Test(io_text, spellings_change_nothing)
         "1 3:0.5 7:2\r\n-1\r\n",
         "1 3:0.5 7:2\r-1\r",
         "1 3:0.5 7:2\n-1",
-        "\xef\xbb\xbf"
-        "1 3:0.5 7:2\n\xef\xbb\xbf-1\n",
+        "\357\273\2771 3:0.5 7:2\n\xef\xbb\xbf-1\n",
         "  1\t3:0.5  \t7:2 \n\t-1\t\n",
         "\n# x\n1 3:0.5 7:2 # y\n \n-1#z",
         "+1.0 003:.5 7:2.\n-1e0\n",

@@ -10,7 +10,7 @@ typedef struct cd_binary cd_binary;
 
 /* `stream` has been peeked at. Borrows `name` and `options`, but not the stream. */
 cd_status cd_binary_load(cd_stream *stream, const char *name, const cd_input_options *options,
-                         cd_binary **binary, cd_error *err);
+                         cd_binary **loaded, cd_error *err);
 
 /* As cd_input_columns. */
 cd_status cd_binary_columns(cd_binary *binary, const cd_host_columns **columns, cd_error *err);

@@ -43,7 +43,7 @@ typedef struct {
 
 /* Expands directories and checks that every file can be read. No path, or "-", is standard input, which is
  * not read yet. Borrows `paths`. */
-cd_status cd_input_open(char *const paths[], size_t count, const cd_input_options *options, cd_input **input,
+cd_status cd_input_open(char *const paths[], size_t count, const cd_input_options *options, cd_input **opened,
                         cd_error *err);
 
 /* The bytes of all regular files as stored, for all ranks: a lower bound on the input's size. */

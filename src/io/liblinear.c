@@ -97,7 +97,7 @@ static cd_status read_header(cd_line_reader *lines, header *h, cd_error *err)
     while ((field = cd_line_reader_next(lines, err)) && !is_word(field, "w"))
         if (read_setting(lines, field, h, err) != CD_OK)
             return err->status;
-    if (!field || !h->solver || h->classes == 0 || h->features < 0 || isnan(h->bias) ||
+    if (!field || h->classes == 0 || h->features < 0 || isnan(h->bias) ||
         (h->solver->loss == CD_SQUARED ? h->classes != 2 : h->label_count != h->classes))
         return cd_fail(err, "%s: the LIBLINEAR model is truncated, or lacks a setting", lines->name);
     if (h->classes > 2 && h->solver->loss == CD_LOGISTIC)
@@ -172,7 +172,7 @@ static cd_status read_weights(cd_line_reader *lines, const header *h, const int 
 
 cd_status cd_read_liblinear(cd_line_reader *lines, cd_model *model, cd_error *err)
 {
-    header h = {.features = -1, .bias = NAN};
+    header h = {.solver = solvers, .features = -1, .bias = NAN}; /* The first line names the solver. */
     int places[CD_MAX_CLASSES] = {0};
     if (read_header(lines, &h, err) != CD_OK || take_classes(&h, places, model, err) != CD_OK)
         return err->status;

@@ -37,8 +37,8 @@ typedef struct {
 } cd_embedding;
 
 /* Reads a table, or any model as one. */
-cd_status cd_embedding_read(const char *path, cd_embedding **table, cd_error *err);
+cd_status cd_embedding_read(const char *path, cd_embedding **read, cd_error *err);
 
-void cd_embedding_free(cd_embedding *table); /* Accepts NULL. */
+void cd_embedding_free(cd_embedding *view); /* Accepts NULL. */
 
 #endif

@@ -18,7 +18,7 @@ cd_status cd_output_check(const char *path, cd_error *err);
 /* Whether `path` names standard output itself. */
 bool cd_output_is_stdout(const char *path);
 
-cd_status cd_output_open(const char *path, cd_output **output, cd_error *err); /* Borrows `path`. */
+cd_status cd_output_open(const char *path, cd_output **opened, cd_error *err); /* Borrows `path`. */
 
 /* For printing. There is no need to check each call: cd_output_commit reports any failure. */
 FILE *cd_output_stream(const cd_output *output);
@@ -37,8 +37,8 @@ void cd_output_remove_temporaries(void);
  * need none. The lock files stay, since removing one would let two processes hold the lock. */
 typedef struct cd_lock cd_lock;
 
-/* Without `wait`, a lock that another process holds gives CD_OK and a NULL `*lock`. */
-cd_status cd_lock_model(const char *model_path, bool wait, cd_lock **lock, cd_error *err);
+/* Without `wait`, a lock that another process holds gives CD_OK and a NULL `*taken`. */
+cd_status cd_lock_model(const char *model_path, bool wait, cd_lock **taken, cd_error *err);
 
 void cd_lock_release(cd_lock *lock); /* Accepts NULL. */
 

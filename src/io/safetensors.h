@@ -31,7 +31,7 @@ typedef struct cd_safetensors cd_safetensors;
 cd_status cd_safetensors_open(const char *path, cd_safetensors **file, cd_error *err);
 
 /* The same for a stream that has been peeked at. Borrows `name`, but not the stream. */
-cd_status cd_safetensors_load(cd_stream *stream, const char *name, cd_safetensors **file, cd_error *err);
+cd_status cd_safetensors_load(cd_stream *stream, const char *name, cd_safetensors **loaded, cd_error *err);
 
 /* Fails unless the file has a checksum, and it is right. */
 cd_status cd_safetensors_verify(const cd_safetensors *file, cd_error *err);

@@ -17,7 +17,7 @@ typedef enum {
 /* One number a row, read as it is needed. Not safe to share between threads. */
 typedef struct cd_number_file cd_number_file;
 
-cd_status cd_number_file_open(const char *path, cd_number_rule rule, cd_number_file **file, cd_error *err);
+cd_status cd_number_file_open(const char *path, cd_number_rule rule, cd_number_file **opened, cd_error *err);
 
 /* Reads the next `wanted` numbers. `*got` is less only where the file ends. */
 cd_status cd_number_file_read(cd_number_file *file, double *numbers, size_t wanted, size_t *got,
@@ -45,7 +45,7 @@ void cd_keyed_numbers_free(cd_keyed_numbers *table);
 /* Lines of KEY<TAB>NAME. A key on two lines is an error. */
 typedef struct cd_names cd_names;
 
-cd_status cd_read_names(const char *path, cd_names **names, cd_error *err);
+cd_status cd_read_names(const char *path, cd_names **read, cd_error *err);
 
 /* The rest of the key's line without outer blanks (it may hold control characters), or NULL. */
 const char *cd_names_find(const cd_names *names, uint64_t key);

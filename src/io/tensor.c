@@ -58,6 +58,9 @@ double cd_tensor_number(const cd_tensor *tensor, size_t i)
 
 size_t cd_tensor_find_nonfinite(const cd_tensor *tensor, size_t first, size_t end)
 {
+    const double *doubles = tensor->data; /* A model's type gets a quick loop of its own. */
+    while (tensor->type == CD_F64 && first < end && isfinite(doubles[first]))
+        first++;
     while (first < end && isfinite(cd_tensor_number(tensor, first)))
         first++;
     return first;
