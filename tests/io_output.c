@@ -48,6 +48,16 @@ Test(io_output, temporary_files_do_not_stay)
     cd_output_close(output);
 }
 
+Test(io_output, only_our_own_temporary_file_is_put_in_place)
+{
+    write_file("f", "old");
+    cd_output *output = start("f", "new");
+    assert_status(shell("rm .f.gpucd-tmp; echo unfinished > .f.gpucd-tmp"), 0);
+    cr_assert_eq(cd_output_commit(output, &(cd_error){0}), CD_FAILED);
+    cd_output_close(output);
+    cr_assert_str_eq(read_file("f", NULL), "old");
+}
+
 Test(io_output, links_stay_links)
 {
     assert_status(shell("mkdir d e; ln -s ../e/second d/first; ln -s target e/second"), 0);

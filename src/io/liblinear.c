@@ -179,11 +179,23 @@ cd_status cd_read_liblinear(cd_line_reader *lines, cd_model *model, cd_error *er
     return read_weights(lines, &h, places, model, err);
 }
 
+/* NULL if none predicts as the model does. */
+static const char *solver_for(const cd_model *model)
+{
+    const cd_loss_kind kind = model->loss.kind;
+    const cd_loss_kind loss = kind == CD_SOFTMAX ? CD_LOGISTIC : kind == CD_HUBER ? CD_SQUARED : kind;
+    for (size_t i = 0; i < CD_LENGTH(solvers); i++)
+        if (solvers[i].loss == loss)
+            return model->class_count > 2 ? crammer_singer : solvers[i].name;
+    return NULL;
+}
+
 static cd_status check_exportable(const cd_model *model, cd_error *err)
 {
-    if (cd_losses[model->loss.kind].log_link)
-        return cd_fail(err, "LIBLINEAR has no model with a log link, as %s needs; try --format xgboost",
-                       cd_losses[model->loss.kind].name);
+    const cd_loss_traits *loss = &cd_losses[model->loss.kind];
+    if (!solver_for(model))
+        return cd_fail(err, "LIBLINEAR has no model like %s%s", loss->name,
+                       loss->log_link ? ", which needs a log link; try --format xgboost" : "");
     if (model->needs_offsets)
         return cd_fail(err, "LIBLINEAR cannot add the offsets that this model was trained with");
     for (int i = 0; i < model->class_count; i++)
@@ -194,17 +206,6 @@ static cd_status check_exportable(const cd_model *model, cd_error *err)
         if (model->weights[output] != 0)
             return cd_fail(err, "LIBLINEAR's indices start at 1, and this model has a weight for key 0");
     return CD_OK;
-}
-
-static const char *solver_for(const cd_model *model)
-{
-    const cd_loss_kind loss = model->loss.kind == CD_SOFTMAX ? CD_LOGISTIC
-                              : model->loss.kind == CD_HUBER ? CD_SQUARED
-                                                             : model->loss.kind;
-    const solver *s = solvers;
-    while (s->loss != loss)
-        s++;
-    return model->class_count > 2 ? crammer_singer : s->name;
 }
 
 /* Softmax over two classes is logistic in the difference of their weights. */

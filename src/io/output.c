@@ -192,7 +192,12 @@ cd_status cd_output_commit(cd_output *output, cd_error *err)
         return CD_OK;
     if (output->target.exists)
         inherit(t->fd, &output->target.status);
-    if (fsync(t->fd) != 0 || rename(t->path, output->target.path) != 0)
+    if (fsync(t->fd) != 0)
+        return cd_fail_writing(output->path, err);
+    /* Another user's writer cannot test our lock, and may have put its own unfinished file under the name. */
+    if (!still_names(t->path, t->fd))
+        return cd_fail(err, "%s: cannot write: its temporary file was removed meanwhile", output->path);
+    if (rename(t->path, output->target.path) != 0)
         return cd_fail_writing(output->path, err);
     sync_directory(output->target.directory);
     return CD_OK;

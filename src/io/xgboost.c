@@ -172,7 +172,8 @@ cd_status cd_export_xgboost(const cd_model *model, FILE *out, cd_error *err)
     const cd_loss_kind loss = model->loss.kind;
     const objective *o = objectives;
     while (o->loss != loss)
-        o++;
+        if (++o == objectives + CD_LENGTH(objectives))
+            return cd_fail(err, "XGBoost has no objective like %s", cd_losses[loss].name);
     const char *no_margin = loss == CD_LOGISTIC ? "5E-1" : cd_losses[loss].log_link ? "1E0" : "0E0";
     const double setting = loss == CD_TWEEDIE || loss == CD_HUBER ? model->loss.parameter : model->outputs;
 
