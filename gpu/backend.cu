@@ -11,6 +11,13 @@ namespace gpu
 // With less than this free, another program has the GPU.
 constexpr size_t LEAST_FREE_BYTES = 256 << 20;
 
+// CUDA starts some 70 ms sooner with two hardware queues than with its usual eight. This runs before main,
+// because changing the environment is not safe once there are threads.
+__attribute__((constructor)) static void ask_for_few_connections()
+{
+    setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
+}
+
 static void explain(cudaError_t code, int device, cd_error *err)
 {
     switch (code) {
@@ -109,12 +116,15 @@ static void start_device_once(Queue *queue, size_t memory_limit)
 static void close(cd_queue *base)
 {
     Queue *queue = static_cast<Queue *>(base);
-    for (const Scratch &scratch : {queue->partial_sums, queue->for_cub, queue->batches, queue->stash})
+    for (const Scratch &scratch :
+         {queue->partial_sums, queue->for_cub, queue->batches, queue->tiled, queue->stash})
         release(queue, scratch.memory);
-    if (queue->reached)
-        cudaEventDestroy(queue->reached);
-    if (queue->stream)
-        cudaStreamDestroy(queue->stream);
+    for (cudaEvent_t event : {queue->reached, queue->copied[0], queue->copied[1]})
+        if (event)
+            cudaEventDestroy(event);
+    for (cudaStream_t stream : {queue->stream, queue->copier})
+        if (stream)
+            cudaStreamDestroy(stream);
     delete queue;
 }
 
@@ -183,6 +193,7 @@ const cd_backend cd_gpu_backend = {
     .scan = gpu::scan,
     .claim_keys = gpu::claim_keys,
     .transpose = gpu::transpose,
+    .prefetch = gpu::prefetch,
     .gather = gpu::gather,
     .scatter = gpu::scatter,
 };

@@ -23,7 +23,10 @@ struct Scratch {
 struct Queue : cd_queue {
     cudaStream_t stream;
     cudaEvent_t reached;
-    Scratch partial_sums, for_cub, batches, stash;
+    Scratch partial_sums, for_cub, batches, tiled, stash;
+    unsigned tiled_scatters;
+    cudaStream_t copier; // for streamed blocks, with an event for each of their buffers
+    cudaEvent_t copied[2];
 };
 
 // Makes the queue's device the thread's current one, as every CUDA call needs. Null if the queue has failed.
@@ -37,15 +40,22 @@ void *reserve(Queue *queue, Scratch &scratch, size_t bytes);
 
 // Does nothing on a failed queue or an empty grid.
 template <typename... Parameters, typename... Arguments>
-void launch(Queue *queue, void (*kernel)(Parameters...), dim3 grid, Arguments... arguments)
+void launch_on(cudaStream_t stream, Queue *queue, void (*kernel)(Parameters...), dim3 grid,
+               Arguments... arguments)
 {
     if (queue->error.status != CD_OK || grid.x == 0)
         return;
     cudaLaunchConfig_t config = {};
     config.gridDim = grid;
     config.blockDim = THREADS;
-    config.stream = queue->stream;
+    config.stream = stream;
     check(queue, cudaLaunchKernelEx(&config, kernel, arguments...));
+}
+
+template <typename Kernel, typename... Arguments>
+void launch(Queue *queue, Kernel kernel, dim3 grid, Arguments... arguments)
+{
+    launch_on(queue->stream, queue, kernel, grid, arguments...);
 }
 
 inline unsigned blocks_for(int64_t items, int per_block = THREADS)
@@ -79,7 +89,8 @@ void claim_keys(cd_queue *queue, const cd_batch *batches, size_t count, const cd
 void transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
                const cd_columns *x);
 
-// products.cu
+// prefetch.cu, gather.cu, scatter.cu
+void prefetch(cd_queue *queue, const cd_columns *x, const cd_block *block);
 void gather(cd_queue *queue, const cd_gather *gather);
 void scatter(cd_queue *queue, const cd_scatter *scatter);
 

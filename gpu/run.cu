@@ -5,43 +5,85 @@ extern "C" {
 #include "stages/run.h"
 }
 
-#include <cub/block/block_reduce.cuh>
+#include <cuda/functional>
 
 namespace gpu
 {
 
-// Enough to fill an H100. It is the same on every GPU, since the grid fixes the order of addition.
-constexpr unsigned MOST_BLOCKS = 1024;
+// Enough to fill an H100 in whole waves. It is the same on every GPU, since the grid fixes the order of
+// addition.
+constexpr unsigned MOST_BLOCKS = 1056, MOST_SUMMING_BLOCKS = MOST_BLOCKS / 2;
 
 struct PartialSums {
     unsigned finished_blocks; // 0 between launches
-    cd_exact_sums of_block[MOST_BLOCKS];
+    cd_exact_sums of_block[MOST_SUMMING_BLOCKS];
 };
 
-struct Merge {
-    __device__ cd_ordered_sums operator()(cd_ordered_sums sums, const cd_ordered_sums &other) const
-    {
-        cd_ordered_sums_merge(&sums, &other);
-        return sums;
+// Applies `combine` to N numbers of every thread, each with its like. All threads get the results.
+template <int N, typename Number, typename Combine>
+__device__ void combine_over_block(Number *numbers, Combine combine)
+{
+    __shared__ Number of_warp[N][WARPS];
+#pragma unroll
+    for (int k = 0; k < N; k++) {
+        for (int step = WARP / 2; step > 0; step /= 2)
+            numbers[k] = combine(numbers[k], __shfl_xor_sync(ALL_LANES, numbers[k], step));
+        if (threadIdx.x % WARP == 0)
+            of_warp[k][threadIdx.x / WARP] = numbers[k];
     }
-    __device__ cd_exact_sums operator()(cd_exact_sums sums, const cd_exact_sums &other) const
-    {
-        cd_exact_sums_merge(&sums, &other);
-        return sums;
+    __syncthreads();
+#pragma unroll
+    for (int k = 0; k < N; k++) {
+        numbers[k] = of_warp[k][0];
+        for (int warp = 1; warp < WARPS; warp++)
+            numbers[k] = combine(numbers[k], of_warp[k][warp]);
     }
-};
+    __syncthreads();
+}
+
+__device__ static void add_over_block(cd_ordered_sums &sums)
+{
+    combine_over_block<CD_ORDERED_SUMS>(sums.sum, cuda::std::plus<double>());
+}
+
+// Once all threads' sums have the same top bin, merging them is plain addition.
+__device__ static void add_over_block(cd_exact_sums &sums)
+{
+    int tops[CD_SUMS];
+    long long limbs[CD_SUMS * CD_LIMBS];
+    for (int k = 0; k < CD_SUMS; k++)
+        tops[k] = (int)sums.sum[k].top;
+    combine_over_block<CD_SUMS>(tops, cuda::maximum<int>());
+    for (int k = 0; k < CD_SUMS; k++) {
+        cd_exact_raise(&sums.sum[k], tops[k]);
+        for (int limb = 0; limb < CD_LIMBS; limb++)
+            limbs[k * CD_LIMBS + limb] = sums.sum[k].limb[limb];
+    }
+    combine_over_block<CD_SUMS * CD_LIMBS>(limbs, cuda::std::plus<long long>());
+    for (int k = 0; k < CD_SUMS * CD_LIMBS; k++)
+        sums.sum[k / CD_LIMBS].limb[k % CD_LIMBS] = limbs[k];
+    combine_over_block<1>(&sums.largest, cuda::maximum<double>());
+}
+
+__device__ static void merge(cd_ordered_sums &sums, const cd_ordered_sums &other)
+{
+    cd_ordered_sums_merge(&sums, &other);
+}
+
+__device__ static void merge(cd_exact_sums &sums, const cd_exact_sums &other)
+{
+    cd_exact_sums_merge(&sums, &other);
+}
 
 // Adds up every thread's sums. The block that finishes last adds the blocks' sums, in their own order, so
 // one launch is enough and the result does not depend on which block that was.
 template <typename Sums>
 __device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums *totals)
 {
-    using Reduce = cub::BlockReduce<Sums, THREADS>;
-    __shared__ typename Reduce::TempStorage storage;
     __shared__ bool is_last;
     Sums *of_block = reinterpret_cast<Sums *>(partial->of_block);
 
-    sums = Reduce(storage).Reduce(sums, Merge());
+    add_over_block(sums);
     if (gridDim.x > 1) {
         if (threadIdx.x == 0) {
             of_block[blockIdx.x] = sums;
@@ -54,8 +96,8 @@ __device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums
             return;
         sums = Sums();
         for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
-            sums = Merge()(sums, of_block[block]);
-        sums = Reduce(storage).Reduce(sums, Merge());
+            merge(sums, of_block[block]);
+        add_over_block(sums);
     }
     if (threadIdx.x == 0)
         *totals = sums;
@@ -70,7 +112,7 @@ __device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums
         FOR_EACH_ITEM cd_stage_##name(&arguments, i);                                                        \
     }
 #define SUMMING_KERNEL(name, type, Sums)                                                                     \
-    static __global__ void __launch_bounds__(THREADS)                                                        \
+    static __global__ void __launch_bounds__(THREADS, 4)                                                     \
         name(const __grid_constant__ type arguments, int64_t count, PartialSums *partial, Sums *totals)      \
     {                                                                                                        \
         Sums sums = {};                                                                                      \
@@ -100,8 +142,8 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t, PartialS
     if (!queue->partial_sums.memory)
         queue->backend->fill(queue, reserve(queue, queue->partial_sums, sizeof(PartialSums)), 0,
                              sizeof(unsigned));
-    /* Adding up a block costs as much as several items, so each thread gets a few. */
-    const unsigned blocks = CD_MIN(CD_MAX(blocks_for(count, 2 * THREADS), 1), MOST_BLOCKS);
+    // Adding up a block costs as much as several items, so each thread gets a few.
+    const unsigned blocks = CD_MIN(CD_MAX(blocks_for(count, 2 * THREADS), 1), MOST_SUMMING_BLOCKS);
     launch(queue, kernel, blocks, *static_cast<const Arguments *>(arguments), count,
            static_cast<PartialSums *>(queue->partial_sums.memory), static_cast<Sums *>(totals));
 }

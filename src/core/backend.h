@@ -71,6 +71,8 @@ struct cd_backend {
     void (*transpose)(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
                       const cd_columns *x);
 
+    /* Starts copying a streamed block to its buffer, beside the work that follows. NULL on the host. */
+    void (*prefetch)(cd_queue *queue, const cd_columns *x, const cd_block *block);
     void (*gather)(cd_queue *queue, const cd_gather *gather);
     void (*scatter)(cd_queue *queue, const cd_scatter *scatter);
 };

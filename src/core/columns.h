@@ -29,6 +29,9 @@ CD_SHARED void cd_batch_set_key(const cd_batch *batch, uint32_t entry, uint64_t 
 /* A short column is one thread's work. A longer one is cut into pieces, which spread over the device. */
 enum { CD_SHORT_COLUMN = 16, CD_PIECE_ENTRIES = 512 };
 
+/* A tile's rows fit in a GPU's shared memory. A pass over streamed entries has this many blocks. */
+enum { CD_TILE_ROWS = 4096, CD_STREAMED_BLOCKS = 32 };
+
 /* Keys ascend, and rows ascend strictly within a column. */
 typedef struct {
     int64_t rows, count, entries, pieces;
@@ -39,7 +42,22 @@ typedef struct {
     int64_t *first_piece;   /* [count + 1] */
     uint32_t *piece_column; /* [pieces] */
     bool streamed;          /* `row` and `value` did not fit, and lie in pinned host memory */
+
+    /* On a GPU, where each tile of rows starts within each long column, and where the last one ends. */
+    int64_t tiled_count;
+    int64_t *first_tile; /* [count + 1], into `tile_start`; NULL without tiles */
+    uint32_t *tile_start;
 } cd_columns;
+
+CD_SHARED int64_t cd_tile_count(const cd_columns *x)
+{
+    return cd_divide_up(x->rows, CD_TILE_ROWS);
+}
+
+CD_SHARED bool cd_column_is_tiled(const cd_columns *x, int64_t column)
+{
+    return x->first_tile && x->first_tile[column + 1] > x->first_tile[column];
+}
 
 typedef struct {
     int64_t first, end;
@@ -57,6 +75,19 @@ CD_SHARED cd_range cd_piece_entries(const cd_columns *x, int64_t column, int64_t
     entries.first += (piece - x->first_piece[column]) * CD_PIECE_ENTRIES;
     entries.end = CD_MIN(entries.end, entries.first + CD_PIECE_ENTRIES);
     return entries;
+}
+
+/* The first of some entries of a column whose row is at least `row`, or their end. */
+CD_SHARED int64_t cd_entry_from_row(const cd_columns *x, cd_range entries, int64_t row)
+{
+    while (entries.first < entries.end) {
+        const int64_t middle = entries.first + (entries.end - entries.first) / 2;
+        if (x->row[middle] < row)
+            entries.first = middle + 1;
+        else
+            entries.end = middle;
+    }
+    return entries.first;
 }
 
 CD_SHARED double cd_entry_value(const cd_columns *x, int64_t entry)
@@ -79,6 +110,7 @@ CD_SHARED int64_t cd_list_item(cd_list list, int64_t i)
 typedef struct {
     cd_list columns, pieces;
     const uint64_t *place, *limit; /* if set, only the columns whose place is at most *limit */
+    int buffer;                    /* 1 or 2 if the block is prefetched before each use, else 0 */
 } cd_block;
 
 CD_SHARED bool cd_block_has(const cd_block *block, int64_t column)

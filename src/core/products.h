@@ -22,7 +22,6 @@ typedef struct {
     const double *vector;
     cd_moments *of_piece; /* scratch */
     cd_moments *of_column;
-    bool scatter_follows; /* over the same block, so streamed entries are worth keeping on the device */
 } cd_gather;
 
 /* sums += X step over the columns of the block, in fixed point, so in any order. The step is 0 for
@@ -34,7 +33,7 @@ typedef struct {
     const double *largest_term; /* at least every |step x|, on the device */
     int term_bits;              /* no row has more than 2^term_bits entries */
     int64_t *sums;
-    bool follows_gather;
+
 } cd_scatter;
 
 CD_SHARED void cd_moments_add_entry(cd_moments *sums, cd_row_model row, double x)

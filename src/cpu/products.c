@@ -58,18 +58,6 @@ void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
     }
 }
 
-static int64_t first_entry_from_row(const uint32_t *row, cd_range entries, int64_t wanted)
-{
-    while (entries.first < entries.end) {
-        const int64_t middle = entries.first + (entries.end - entries.first) / 2;
-        if (row[middle] < wanted)
-            entries.first = middle + 1;
-        else
-            entries.end = middle;
-    }
-    return entries.first;
-}
-
 static void scatter_to_rows(const cd_scatter *scatter, double scale, cd_range rows)
 {
     const cd_columns x = scatter->x;
@@ -80,8 +68,8 @@ static void scatter_to_rows(const cd_scatter *scatter, double scale, cd_range ro
             continue;
         const double step = scatter->step[column] * scale;
         const cd_range entries = cd_column_entries(&x, column);
-        for (int64_t k = first_entry_from_row(x.row, entries, rows.first);
-             k < entries.end && x.row[k] < rows.end; k++)
+        for (int64_t k = cd_entry_from_row(&x, entries, rows.first); k < entries.end && x.row[k] < rows.end;
+             k++)
             sums[x.row[k]] += llrint(step * cd_entry_value(&x, k));
     }
 }

@@ -6,7 +6,7 @@ double cd_survey(cd_solver *s)
 {
     for (int k = 0; k < s->outputs; k++) {
         cd_model_rows(s, k, CD_MODEL_FOR_PASS);
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
         cd_sum_columns(s, cd_run_survey, CD_EVERY_COLUMN, (cd_settings){.output = k}, k);
     }
     cd_read_totals(s);
@@ -14,6 +14,11 @@ double cd_survey(cd_solver *s)
     for (int k = 0; k < s->outputs; k++)
         gain += cd_column_total(s, k, 0);
     return gain;
+}
+
+bool cd_is_rounding(const cd_solver *s, double gain)
+{
+    return gain <= 1e-26 * cd_objective_size(s);
 }
 
 bool cd_has_unpenalised_weights(cd_solver *s)
@@ -119,7 +124,7 @@ static bool try_zeros(cd_solver *s, bool all_that_want_to)
     const double rounding = 1e-13 * cd_objective_size(s);
     for (int k = 0; k < s->outputs; k++) {
         cd_model_rows(s, k, CD_MODEL_FOR_PASS);
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
         cd_sum_columns(s, cd_run_trial_with_zeros, CD_EVERY_COLUMN,
                        (cd_settings){.output = k, .mode = all_that_want_to, .shift = rounding / 10}, k);
     }

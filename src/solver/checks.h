@@ -8,6 +8,9 @@
  * alone. */
 double cd_survey(cd_solver *s);
 
+/* Whether such a gain is only rounding, so that there is nothing to learn. */
+bool cd_is_rounding(const cd_solver *s, double gain);
+
 bool cd_has_unpenalised_weights(cd_solver *s);
 
 /* A bound on the objective's error, relative to the smallest size that the optimum can have. Every weight

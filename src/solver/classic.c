@@ -21,10 +21,10 @@ static void update_column(const round_state *round, size_t column)
     const double eta = round->passes->options->eta;
     s->shards[0].of_pass.blocks[0] =
         (cd_block){.columns = {NULL, (int64_t)column, 1}, .pieces = {NULL, pieces[0], pieces[1] - pieces[0]}};
-    cd_gather_model(s, scope, false);
+    cd_gather_model(s, scope);
     cd_sum_columns(s, cd_run_propose_classic, scope, (cd_settings){.output = round->output, .length = eta},
                    CD_INTO_PROPOSAL);
-    cd_scatter_steps(s, scope, false);
+    cd_scatter_steps(s, scope);
     cd_apply_block(s, scope, round->output, CD_WHOLE_STEP, eta);
 }
 
@@ -35,7 +35,7 @@ static void fetch_order(const round_state *round, size_t count)
     const cd_workspace *space = &s->shards[0];
     const cd_fit_options *options = round->passes->options;
     if (options->selector->by_gain)
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
     cd_run_place_classic(space->queue,
                          &(cd_classic_placing){.call = {space->work,
                                                         {.output = round->output,

@@ -56,7 +56,7 @@ void cd_complete_move(cd_solver *s)
     for (int output = 0; output < s->outputs; output++) {
         const cd_settings set = {.output = output, .shift = s->trial_bias[output]};
         cd_sum_columns(s, cd_run_step_is_trial, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
-        cd_scatter_steps(s, CD_EVERY_COLUMN, false);
+        cd_scatter_steps(s, CD_EVERY_COLUMN);
         cd_for_rows(s, cd_run_change_to_trial, set);
     }
 }

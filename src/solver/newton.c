@@ -30,7 +30,7 @@ static double set_up_system(cd_solver *s, bias_parts bias)
     const bool fits_bias = cd_common_work(s)->fits_bias;
     for (int k = 0; k < s->outputs; k++) {
         cd_model_rows(s, k, CD_MODEL_FOR_NEWTON);
-        cd_gather_model(s, FREE, false);
+        cd_gather_model(s, FREE);
         cd_for_columns(s, cd_run_newton_diagonal, FREE, (cd_settings){.output = k});
         cd_gather_vector(s, FREE, k);
         cd_read_totals(s);
@@ -52,7 +52,7 @@ static double turn(cd_solver *s, bias_parts bias, double kept)
         cd_sum_columns(s, cd_run_newton_direction, FREE,
                        (cd_settings){.output = k, .length = kept, .shift = bias.residual[k]},
                        CD_INTO_PROPOSAL);
-        cd_scatter_steps(s, FREE, false);
+        cd_scatter_steps(s, FREE);
         cd_sum_rows(s, cd_run_newton_image, (cd_settings){.output = k, .shift = bias.direction[k]}, k);
         cd_read_totals(s);
         curvature += cd_column_total(s, CD_INTO_PROPOSAL, 0);

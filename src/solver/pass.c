@@ -5,11 +5,6 @@
 
 enum { MOST_BIAS_ROUNDS = 300 };
 
-static int BLOCKS(void)
-{
-    return getenv("B") ? atoi(getenv("B")) : 8;
-}
-
 void cd_begin_sweep(cd_solver *s, int output, cd_model_kind kind)
 {
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++)
@@ -33,11 +28,11 @@ static void end_sweep(cd_solver *s, int output, cd_memory_of_move memory)
 }
 
 /* The block's columns have been gathered. Nothing here waits for the host. */
-static void step_block(cd_solver *s, cd_scope scope, int output, double eta, bool gathered_alone)
+static void step_block(cd_solver *s, cd_scope scope, int output, double eta)
 {
     const cd_settings set = {.output = output, .length = eta};
     cd_sum_columns(s, cd_run_propose, scope, set, CD_INTO_PROPOSAL);
-    cd_scatter_steps(s, scope, gathered_alone);
+    cd_scatter_steps(s, scope);
     cd_sum_rows(s, cd_run_measure_image, set, CD_INTO_IMAGE);
     cd_apply_block(s, scope, output, CD_BEST_LENGTH, eta);
 }
@@ -51,7 +46,7 @@ static void place_columns(cd_solver *s, cd_passes *passes, int output)
 {
     const cd_fit_options *options = passes->options;
     if (options->selector->by_gain) {
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
         cd_for_columns(s, cd_run_place_by_gain, CD_EVERY_COLUMN,
                        (cd_settings){.output = output, .shift = cd_objective_size(s)});
         return;
@@ -65,6 +60,11 @@ size_t cd_top_k(const cd_solver *s, const cd_fit_options *options)
     return options->selector->by_gain && options->top_k < s->data->features ? options->top_k : 0;
 }
 
+static cd_scope pass_block(int block)
+{
+    return (cd_scope){.kind = CD_PASS_BLOCK, .block = block, .prefetched = true};
+}
+
 /* For selectors that cut a whole pass's blocks from one order. */
 static void sweep_in_order(cd_solver *s, cd_passes *passes, int output)
 {
@@ -74,12 +74,17 @@ static void sweep_in_order(cd_solver *s, cd_passes *passes, int output)
     if (passes->blocks == 0 || is_due) {
         place_columns(s, passes, output);
         const size_t top_k = cd_top_k(s, options);
-        passes->blocks = cd_arrange_pass(s, top_k ? cd_first_columns(s, top_k) : CD_EVERY_COLUMN, BLOCKS());
+        const int blocks = s->streams    ? CD_STREAMED_BLOCKS
+                           : getenv("B") ? atoi(getenv("B"))
+                                         : options->selector->blocks;
+        passes->blocks = cd_arrange_pass(s, top_k ? cd_first_columns(s, top_k) : CD_EVERY_COLUMN, blocks);
     }
+    cd_prefetch(s, pass_block(0));
     for (int block = 0; block < passes->blocks; block++) {
-        const cd_scope scope = {.kind = CD_PASS_BLOCK, .block = block};
-        cd_gather_model(s, scope, true);
-        step_block(s, scope, output, options->eta, true);
+        if (block + 1 < passes->blocks)
+            cd_prefetch(s, pass_block(block + 1));
+        cd_gather_model(s, pass_block(block));
+        step_block(s, pass_block(block), output, options->eta);
     }
 }
 
@@ -87,17 +92,18 @@ static void sweep_in_order(cd_solver *s, cd_passes *passes, int output)
 static void sweep_reordering(cd_solver *s, cd_passes *passes, int output)
 {
     const cd_fit_options *options = passes->options;
-    const size_t top_k = cd_top_k(s, options), blocks = top_k ? CD_MIN(top_k, BLOCKS()) : BLOCKS();
+    const size_t top_k = cd_top_k(s, options), most = (size_t)options->selector->blocks,
+                 blocks = top_k ? CD_MIN(top_k, most) : most;
     for (size_t block = 0; block < blocks; block++) {
         place_columns(s, passes, output);
         /* Of n draws from n columns, a share x hits 1 - exp(-x) of them at least once. */
         const cd_scope scope =
-            options->selector->with_replacement ? cd_lowest_places(s, -expm1(-1.0 / BLOCKS()))
+            options->selector->with_replacement ? cd_lowest_places(s, -expm1(-1.0 / (double)blocks))
             : top_k ? cd_first_columns(s, top_k * (block + 1) / blocks - top_k * block / blocks)
-                    : cd_first_share(s, 1.0 / BLOCKS());
+                    : cd_first_share(s, 1.0 / (double)blocks);
         if (!options->selector->by_gain)
-            cd_gather_model(s, scope, false);
-        step_block(s, scope, output, options->eta, false);
+            cd_gather_model(s, scope);
+        step_block(s, scope, output, options->eta);
     }
 }
 

@@ -5,16 +5,17 @@
 #include "core/error.h"
 
 typedef struct {
-    double *objective; /* at the start, and after each pass */
+    double *objective; /* at the start, and after each round: a pass, or a Newton iteration */
     size_t count, capacity;
 } cd_progress;
 
-cd_status cd_progress_add(cd_progress *progress, double objective, cd_error *err);
+/* Adds rounds that lead evenly to `objective`. With 0 rounds, the last one led there. */
+cd_status cd_progress_extend(cd_progress *progress, double objective, int rounds, cd_error *err);
 
-/* How far the objective has moved over the last `passes`. */
-double cd_progress_over(const cd_progress *progress, int passes);
+/* How far the objective has moved over the last `rounds`. */
+double cd_progress_over(const cd_progress *progress, int rounds);
 
-/* A cautious estimate of the error that is left; infinite while there are too few passes to tell. */
+/* A cautious estimate of the error that is left; infinite while there are too few rounds to tell. */
 double cd_progress_remaining(const cd_progress *progress);
 
 #endif

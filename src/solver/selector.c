@@ -3,11 +3,11 @@
 #include "core/shared.h"
 
 const cd_selector cd_selectors[] = {
-    {.name = "cyclic", .reordering = CD_ORDER_ONCE},
-    {.name = "shuffle", .reordering = CD_ORDER_EACH_PASS},
-    {.name = "thrifty", .reordering = CD_ORDER_EACH_PASS, .by_gain = true},
-    {.name = "greedy", .reordering = CD_ORDER_EACH_BLOCK, .by_gain = true},
-    {.name = "random", .reordering = CD_ORDER_EACH_BLOCK, .with_replacement = true},
+    {.name = "cyclic", .blocks = 4, .reordering = CD_ORDER_ONCE},
+    {.name = "shuffle", .blocks = 4, .reordering = CD_ORDER_EACH_PASS},
+    {.name = "thrifty", .blocks = 8, .reordering = CD_ORDER_EACH_PASS, .by_gain = true},
+    {.name = "greedy", .blocks = 8, .reordering = CD_ORDER_EACH_BLOCK, .by_gain = true},
+    {.name = "random", .blocks = 8, .reordering = CD_ORDER_EACH_BLOCK, .with_replacement = true},
 };
 
 const size_t cd_selector_count = CD_LENGTH(cd_selectors);

@@ -23,13 +23,19 @@ size_t cd_shard_budget(const cd_team *team, int shard)
     return team->backend->memory_use(team->queues[shard]).limit / sharers;
 }
 
+/* The entries with their index of tiles, at its largest. */
+static size_t resident_bytes(const cd_columns *x, bool has_values)
+{
+    return (size_t)x->entries * (sizeof *x->row + (has_values ? sizeof *x->value : 0) + 1);
+}
+
 /* The solver's arrays, the columns' own index, and scratch for sorting and for adding up rows. */
 static size_t bytes_beside_entries(const cd_team *team, const cd_columns *x, int outputs)
 {
     cd_columns shape = *x;
     shape.pieces = x->entries / CD_PIECE_ENTRIES + CD_MIN(x->count, x->entries / CD_SHORT_COLUMN);
     const size_t inbox = team->count > 1 ? (size_t)x->rows * sizeof(int64_t) / (size_t)team->count : 0;
-    return cd_workspace_bytes(&shape, outputs) + 40 * (size_t)x->count + 20 * (size_t)shape.pieces + inbox;
+    return cd_workspace_bytes(&shape, outputs) + 48 * (size_t)x->count + 20 * (size_t)shape.pieces + inbox;
 }
 
 void cd_shard_check_room(const cd_team *team, int shard, const cd_columns *x, int outputs)
@@ -46,9 +52,9 @@ void cd_shard_check_room(const cd_team *team, int shard, const cd_columns *x, in
 size_t cd_shard_spare_bytes(const cd_dataset *data, int shard, int outputs)
 {
     const cd_columns *x = &data->shards[shard];
-    const size_t entry_bytes = (x->value ? 2 : 1) * (size_t)x->entries * sizeof *x->row;
-    /* Of streamed entries, the device keeps a block at a time. */
-    const size_t needed = (x->streamed ? entry_bytes / 4 : entry_bytes) +
+    const size_t entry_bytes = resident_bytes(x, x->value != NULL);
+    /* Of streamed entries, the device keeps two blocks, whose pieces are not all full. */
+    const size_t needed = (x->streamed ? 3 * entry_bytes / CD_STREAMED_BLOCKS : entry_bytes) +
                           bytes_beside_entries(data->team, x, outputs) + 3 * (size_t)x->rows * sizeof(double);
     const size_t budget = cd_shard_budget(data->team, shard);
     return budget - CD_MIN(needed, budget);
@@ -63,23 +69,37 @@ static void allocate_entries(cd_dataset *data, int shard, bool has_values, size_
     const size_t array = (size_t)x->entries * sizeof *x->row, budget = cd_shard_budget(data->team, shard);
     const size_t rest = bytes_beside_entries(data->team, x, outputs);
     const size_t loading = batch_bytes + CD_MIN(rest, budget / 4) + budget / 16;
-    x->streamed = (has_values ? 2 : 1) * array + CD_MAX(rest + budget / 32, loading) > budget;
+    x->streamed = resident_bytes(x, has_values) + CD_MAX(rest + budget / 32, loading) > budget;
     const cd_place place = x->streamed ? CD_PINNED : CD_ON_DEVICE;
     x->row = queue->backend->allocate(queue, array, place);
     x->value = has_values ? queue->backend->allocate(queue, array, place) : NULL;
 }
 
-static void cut_pieces(cd_queue *queue, cd_columns *x)
+/* Has a stage count each column's parts, sets where each column's first one is, and returns their total. */
+static int64_t count_parts(cd_queue *queue, cd_columns *x, int64_t **first,
+                           void (*count)(cd_queue *, const cd_columns *, int64_t))
 {
-    x->first_piece = cd_device_zeros(queue, (size_t)x->count + 1, sizeof *x->first_piece);
-    cd_run_count_pieces(queue, x, x->count);
-    queue->backend->scan(queue, x->first_piece, x->count + 1);
-    if (queue->error.status != CD_OK)
-        return;
-    cd_device_read(queue, &x->pieces, x->first_piece + x->count, sizeof x->pieces);
+    int64_t total = 0;
+    *first = cd_device_zeros(queue, (size_t)x->count + 1, sizeof **first);
+    count(queue, x, x->count);
+    queue->backend->scan(queue, *first, x->count + 1);
+    if (queue->error.status == CD_OK)
+        cd_device_read(queue, &total, *first + x->count, sizeof total);
+    return total;
+}
+
+static void index_columns(cd_queue *queue, cd_columns *x)
+{
+    x->pieces = count_parts(queue, x, &x->first_piece, cd_run_count_pieces);
     x->piece_column =
         queue->backend->allocate(queue, (size_t)x->pieces * sizeof *x->piece_column, CD_ON_DEVICE);
     cd_run_name_pieces(queue, x, x->pieces);
+    if (queue->backend->is_host || x->streamed)
+        return;
+    const int64_t starts = count_parts(queue, x, &x->first_tile, cd_run_count_tiles);
+    x->tiled_count = starts / (cd_tile_count(x) + 1);
+    x->tile_start = queue->backend->allocate(queue, (size_t)starts * sizeof *x->tile_start, CD_ON_DEVICE);
+    cd_run_find_tile_starts(queue, x, starts);
 }
 
 static int64_t claim_all_keys(cd_queue *queue, const cd_batch *batches, size_t count, int64_t entries,
@@ -130,7 +150,7 @@ void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches,
     allocate_entries(data, shard, has_values, batch_bytes, outputs);
     x->start = cd_device_zeros(queue, (size_t)x->count + 1, sizeof *x->start);
     queue->backend->transpose(queue, batches, count, &table, x);
-    cut_pieces(queue, x);
+    index_columns(queue, x);
     cd_key_index_free(queue, &table);
 }
 
@@ -147,12 +167,13 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
     cd_upload(queue, x->row, columns->row, (size_t)x->entries * sizeof *x->row);
     if (columns->values)
         cd_upload(queue, x->value, columns->values, (size_t)x->entries * sizeof *x->value);
-    cut_pieces(queue, x);
+    index_columns(queue, x);
 }
 
 void cd_shard_free(cd_queue *queue, cd_columns *x)
 {
-    void *arrays[] = {x->keys, x->start, x->row, x->value, x->first_piece, x->piece_column};
+    void *arrays[] = {x->keys,        x->start,        x->row,        x->value,
+                      x->first_piece, x->piece_column, x->first_tile, x->tile_start};
     for (size_t i = 0; i < CD_LENGTH(arrays); i++)
         queue->backend->release(queue, arrays[i]);
     *x = (cd_columns){0};

@@ -8,12 +8,10 @@
 
 #include <stdlib.h>
 
-enum { PAST_STEPS = 4 };
-
 /* Remembered steps only speed things up, so they take what memory is left, and none from streamed entries. */
 static int affordable_past_steps(const cd_dataset *data, int outputs)
 {
-    int steps = getenv("M") ? atoi(getenv("M")) : PAST_STEPS;
+    int steps = getenv("M") ? atoi(getenv("M")) : CD_MOST_STEPS;
     for (int shard = 0; shard < data->team->count; shard++)
         steps = (int)CD_MIN((size_t)steps, cd_shard_spare_bytes(data, shard, outputs) /
                                                CD_MAX(cd_past_step_bytes(&data->shards[shard], outputs), 1));
@@ -108,6 +106,9 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
     s->class_count = problem->class_count;
     s->outputs = problem->loss.kind == CD_SOFTMAX ? problem->class_count : 1;
     s->most_past_steps = affordable_past_steps(data, s->outputs);
+    for (int shard = 0; shard < s->team->count; shard++)
+        s->streams |= data->shards[shard].streamed;
+    s->streams = cd_team_any(s->team, s->streams);
     if (allocate_on_host(s, problem, err) == CD_OK)
         for (int shard = 0; shard < s->team->count; shard++)
             set_up_shard(s, shard, problem);
@@ -153,7 +154,7 @@ cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *er
     }
     if (cd_common_work(s)->deviation) {
         cd_model_rows(s, 0, CD_MODEL_OF_WEIGHTS);
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
         cd_for_columns(s, cd_run_find_deviation, CD_EVERY_COLUMN, (cd_settings){0});
     }
     start_from_zero(s);
@@ -192,8 +193,7 @@ cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
         cd_solver_fit(s, &options, &(cd_fit_report){0}, err);
     s->frozen = false;
     cd_set_penalties(s, 0, 0, false);
-    const bool nothing_to_learn = cd_survey(s) <= 1e-26 * cd_objective_size(s);
-    *alpha = nothing_to_learn ? 0 : cd_largest_force(s);
+    *alpha = cd_is_rounding(s, cd_survey(s)) ? 0 : cd_largest_force(s);
     return cd_team_finish(s->team, err);
 }
 

@@ -6,6 +6,8 @@ cd_block cd_block_of(const cd_workspace *space, cd_scope scope)
                      : scope.kind == CD_FREE_COLUMNS ? space->of_newton.blocks[0]
                      : scope.kind == CD_NO_COLUMNS   ? (cd_block){0}
                                                      : space->all;
+    if (scope.prefetched && space->work.x.streamed)
+        block.buffer = 1 + scope.block % 2;
     if (scope.kind == CD_ALL_WEIGHTS)
         block.columns.count *= space->work.outputs;
     if (scope.limited) {
@@ -83,6 +85,15 @@ void cd_model_rows(cd_solver *s, int output, cd_model_kind kind)
     cd_sum_rows(s, cd_run_model_rows, (cd_settings){.output = output, .mode = (int)kind}, CD_INTO_MODEL);
 }
 
+void cd_prefetch(cd_solver *s, cd_scope scope)
+{
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        const cd_block block = cd_block_of(space, scope);
+        if (block.buffer != 0)
+            s->team->backend->prefetch(space->queue, &space->work.x, &block);
+    }
+}
+
 static cd_gather gather_over(const cd_workspace *space, cd_scope scope)
 {
     return (cd_gather){.x = space->work.x,
@@ -91,12 +102,11 @@ static cd_gather gather_over(const cd_workspace *space, cd_scope scope)
                        .of_column = space->work.moments};
 }
 
-void cd_gather_model(cd_solver *s, cd_scope scope, bool scatter_follows)
+void cd_gather_model(cd_solver *s, cd_scope scope)
 {
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
         cd_gather gather = gather_over(space, scope);
         gather.model = space->work.model;
-        gather.scatter_follows = scatter_follows;
         s->team->backend->gather(space->queue, &gather);
     }
 }
@@ -110,7 +120,7 @@ void cd_gather_vector(cd_solver *s, cd_scope scope, int output)
     }
 }
 
-void cd_scatter_steps(cd_solver *s, cd_scope scope, bool follows_gather)
+void cd_scatter_steps(cd_solver *s, cd_scope scope)
 {
     int64_t *images[CD_MAX_SHARDS];
     for (int shard = 0; shard < s->team->count; shard++) {
@@ -122,8 +132,7 @@ void cd_scatter_steps(cd_solver *s, cd_scope scope, bool follows_gather)
                                                 .step = space->work.step,
                                                 .largest_term = &space->work.pass->proposal.largest,
                                                 .term_bits = space->work.term_bits,
-                                                .sums = space->work.image,
-                                                .follows_gather = follows_gather});
+                                                .sums = space->work.image});
     }
     cd_team_add(s->team, images, s->data->rows);
 }

@@ -30,6 +30,7 @@ struct cd_solver {
     cd_standing now;
     double smallest_size; /* errors are relative to the objective, or to this if it is larger */
 
+    bool streams; /* on any shard of any rank */
     int most_past_steps;
     double *past_biases[CD_MOST_STEPS]; /* each [outputs] */
     double past_gains[CD_MOST_STEPS];
@@ -46,8 +47,9 @@ enum { CD_PER_OUTPUT_ARRAYS = 6 };
 /* The columns that a stage runs over. A zeroed one is all of them. */
 typedef struct {
     enum { CD_ALL_COLUMNS, CD_PASS_BLOCK, CD_FREE_COLUMNS, CD_ALL_WEIGHTS, CD_NO_COLUMNS } kind;
-    int block;    /* for CD_PASS_BLOCK */
-    bool limited; /* only those up to the limit that `search` found */
+    int block;       /* for CD_PASS_BLOCK */
+    bool prefetched; /* by cd_prefetch, before each use */
+    bool limited;    /* only those up to the limit that `search` found */
     int search;
 } cd_scope;
 
@@ -77,10 +79,11 @@ double cd_column_total(const cd_solver *s, int slot, int which);
 
 /* Models the loss of one output around the margins, for cd_gather_model. */
 void cd_model_rows(cd_solver *s, int output, cd_model_kind kind);
-void cd_gather_model(cd_solver *s, cd_scope scope, bool scatter_follows);
+void cd_prefetch(cd_solver *s, cd_scope scope); /* Does nothing unless the entries are streamed. */
+void cd_gather_model(cd_solver *s, cd_scope scope);
 void cd_gather_vector(cd_solver *s, cd_scope scope, int output);
 /* Adds X step, of all shards, to the image. The steps' totals must have gone CD_INTO_PROPOSAL. */
-void cd_scatter_steps(cd_solver *s, cd_scope scope, bool follows_gather);
+void cd_scatter_steps(cd_solver *s, cd_scope scope);
 
 /* Gives all shards these penalties, as the user sees them. */
 void cd_set_penalties(cd_solver *s, double alpha, double lambda, bool frozen);
@@ -100,6 +103,12 @@ static inline bool cd_has_corners(const cd_solver *s)
 {
     const cd_work *work = cd_common_work(s);
     return s->alpha > 0 || work->positive || work->low || work->high;
+}
+
+/* About how many numbers a pass reads. */
+static inline double cd_sweep_size(const cd_solver *s)
+{
+    return (double)(s->data->entries + s->data->rows) * s->outputs;
 }
 
 /* What errors are relative to. */

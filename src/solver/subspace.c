@@ -42,16 +42,15 @@ static void drop_held_weights(cd_solver *s, int steps)
         for (int k = 0; k < s->outputs; k++) {
             const cd_settings set = {.output = k, .number = (uint64_t)step};
             cd_sum_columns(s, cd_run_drop_held_weights, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
-            cd_scatter_steps(s, CD_EVERY_COLUMN, false);
+            cd_scatter_steps(s, CD_EVERY_COLUMN);
             cd_for_rows(s, cd_run_correct_past_change, set);
         }
     }
 }
 
-static double penalty_term(const cd_solver *s, int step, int other)
+static double penalty_term(const cd_solver *s, int term)
 {
-    const int term = cd_subspace_terms(step) + 1 + other;
-    return cd_column_total(s, term / CD_SUMS, term % CD_SUMS);
+    return term < CD_MOST_STEPS || s->lambda > 0 ? cd_column_total(s, term / CD_SUMS, term % CD_SUMS) : 0;
 }
 
 static quadratic measure_steps(cd_solver *s, int steps)
@@ -60,7 +59,7 @@ static quadratic measure_steps(cd_solver *s, int steps)
         cd_model_rows(s, k, CD_MODEL_FOR_NEWTON);
     for (int step = 0; step < steps; step++)
         cd_sum_rows(s, cd_run_sum_step_products, (cd_settings){.number = (uint64_t)step}, step);
-    for (int term = 0; term < cd_subspace_terms(steps); term += CD_SUMS)
+    for (int term = 0; term < (s->lambda > 0 ? cd_curvature_term(steps, 0) : steps); term += CD_SUMS)
         cd_sum_columns(s, cd_run_sum_step_penalties, CD_EVERY_WEIGHT, (cd_settings){.number = (uint64_t)term},
                        term / CD_SUMS);
     cd_read_totals(s);
@@ -70,10 +69,11 @@ static quadratic measure_steps(cd_solver *s, int steps)
     quadratic q = {.steps = steps, .bias_slope = centres ? cd_row_total(s, CD_INTO_MODEL, 0) / h : 0};
     for (int i = 0; i < steps; i++) {
         q.mean[i] = centres ? cd_row_total(s, i, 1) / h : 0;
-        q.slope[i] = cd_row_total(s, i, 0) + penalty_term(s, i, -1) - h * q.mean[i] * q.bias_slope;
+        q.slope[i] = cd_row_total(s, i, 0) + penalty_term(s, i) - h * q.mean[i] * q.bias_slope;
         for (int j = 0; j <= i; j++)
-            q.curvature[i][j] = q.curvature[j][i] =
-                cd_row_total(s, i, 2 + j) + penalty_term(s, i, j) - h * q.mean[i] * q.mean[j];
+            q.curvature[i][j] = q.curvature[j][i] = cd_row_total(s, i, 2 + j) +
+                                                    penalty_term(s, cd_curvature_term(i, j)) -
+                                                    h * q.mean[i] * q.mean[j];
         /* Steps can be nearly dependent, or reduced to rounding by the weights dropped from them. */
         q.curvature[i][i] += 1e-8 * (q.curvature[i][i] + s->past_gains[i]);
     }
@@ -107,7 +107,7 @@ static void aim(cd_solver *s, const quadratic *q, cd_settings set)
     for (set.output = 0; set.output < s->outputs; set.output++) {
         cd_sum_columns(s, cd_run_combine_steps, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
         if (set.mode)
-            cd_scatter_steps(s, CD_EVERY_COLUMN, false);
+            cd_scatter_steps(s, CD_EVERY_COLUMN);
         cd_for_rows(s, cd_run_combine_changes, set);
         s->trial_bias[set.output] = s->bias[set.output] + set.shift;
         for (int step = 0; step < q->steps; step++)

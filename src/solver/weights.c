@@ -31,7 +31,7 @@ static void sum_squared_slopes(cd_solver *s, double *of_bias)
     const double unscale = 1 / (cd_common_work(s)->weight_scale * cd_common_work(s)->weight_scale);
     for (int k = 0; k < s->outputs; k++) {
         cd_model_rows(s, k, CD_MODEL_OF_SQUARES);
-        cd_gather_model(s, CD_EVERY_COLUMN, false);
+        cd_gather_model(s, CD_EVERY_COLUMN);
         cd_for_columns(s, cd_run_keep_squares, CD_EVERY_COLUMN,
                        (cd_settings){.output = k, .length = unscale});
         cd_read_totals(s);

@@ -36,7 +36,7 @@ typedef struct {
 
 static inline int cd_total_slots(int outputs)
 {
-    return CD_MAX(outputs, (int)cd_divide_up(cd_subspace_terms(CD_MOST_STEPS), CD_SUMS));
+    return CD_MAX(outputs, (int)cd_divide_up(cd_curvature_term(CD_MOST_STEPS, 0), CD_SUMS));
 }
 
 /* The least that columns of this shape need. */

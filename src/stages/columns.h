@@ -11,17 +11,38 @@ CD_SHARED void cd_stage_count_pieces(const cd_columns *x, int64_t column)
     x->first_piece[column] = entries > CD_SHORT_COLUMN ? cd_divide_up(entries, CD_PIECE_ENTRIES) : 0;
 }
 
-CD_SHARED void cd_stage_name_pieces(const cd_columns *x, int64_t piece)
+/* The column that has item number `item`, given each column's first. */
+CD_SHARED int64_t cd_column_with(const cd_columns *x, const int64_t *first, int64_t item)
 {
     int64_t column = 0;
     for (int64_t beyond = x->count; beyond - column > 1;) {
         const int64_t middle = (column + beyond) / 2;
-        if (x->first_piece[middle] <= piece)
+        if (first[middle] <= item)
             column = middle;
         else
             beyond = middle;
     }
-    x->piece_column[piece] = (uint32_t)column;
+    return column;
+}
+
+CD_SHARED void cd_stage_name_pieces(const cd_columns *x, int64_t piece)
+{
+    x->piece_column[piece] = (uint32_t)cd_column_with(x, x->first_piece, piece);
+}
+
+/* A column is tiled if it has four entries a tile, so the index costs at most a byte an entry. */
+CD_SHARED void cd_stage_count_tiles(const cd_columns *x, int64_t column)
+{
+    const int64_t entries = x->start[column + 1] - x->start[column], starts = cd_tile_count(x) + 1;
+    x->first_tile[column] = entries > CD_SHORT_COLUMN && entries >= 4 * starts ? starts : 0;
+}
+
+CD_SHARED void cd_stage_find_tile_starts(const cd_columns *x, int64_t at)
+{
+    const int64_t column = cd_column_with(x, x->first_tile, at),
+                  row = (at - x->first_tile[column]) * CD_TILE_ROWS;
+    x->tile_start[at] =
+        (uint32_t)(cd_entry_from_row(x, cd_column_entries(x, column), row) - x->start[column]);
 }
 
 /* Items 0 to pieces + count - 1 cover every entry once: the pieces, then the columns that have none. */

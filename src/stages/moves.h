@@ -45,9 +45,10 @@ CD_SHARED void cd_stage_move_weights(const cd_call *a, int64_t column)
 CD_SHARED void cd_stage_move_margins(const cd_call *a, int64_t row)
 {
     const int64_t at = cd_at_row(a, row);
-    const double change = a->set.length == 0 ? 0 : a->set.length * a->work.change[at];
+    const double margin = a->work.margin[at],
+                 change = a->set.length == 0 ? 0 : a->set.length * a->work.change[at];
     cd_remember(a, a->work.past_changes[0], at, change);
-    a->work.margin[at] += change;
+    a->work.margin[at] = margin + change;
     a->work.change[at] = 0;
 }
 

@@ -90,11 +90,12 @@ CD_SHARED void cd_stage_newton_image(const cd_call *a, int64_t row, cd_ordered_s
     const cd_work *work = &a->work;
     const int64_t at = cd_at_row(a, row);
     const double u = cd_image_of(work, row) + a->set.shift;
-    work->image[row] = 0;
     if (work->outputs == 1) {
         cd_sum_curved(a, row, u, work->model[row].h * u, sums);
+        work->image[row] = 0;
         return;
     }
+    work->image[row] = 0;
     work->vector[at] = u;
     work->mean_change[row] = (a->set.output == 0 ? 0 : work->mean_change[row]) + work->probability[at] * u;
 }

@@ -47,11 +47,11 @@ CD_SHARED void cd_stage_sum_step_products(const cd_call *a, int64_t row, cd_orde
     }
 }
 
-/* The penalty's terms come step by step: its slope along the step, then its curvature with each up to itself.
+/* The penalty's terms are its slope along each step, then its curvature for each step with each up to itself.
  */
-CD_SHARED int cd_subspace_terms(int steps)
+CD_SHARED int cd_curvature_term(int step, int other)
 {
-    return steps * (steps + 3) / 2;
+    return CD_MOST_STEPS + step * (step + 1) / 2 + other;
 }
 
 /* For each weight of every output: sums the terms from `number` on. */
@@ -61,16 +61,16 @@ CD_SHARED void cd_stage_sum_step_penalties(const cd_call *a, int64_t at, cd_exac
     const cd_penalty penalty = cd_column_penalty(work, cd_column_of(work, at));
     if (!cd_penalty_is_free(penalty, work->w[at]))
         return;
-    int step = 0;
     for (int k = 0; k < CD_SUMS; k++) {
         const int term = (int)a->set.number + k;
-        while (cd_subspace_terms(step + 1) <= term)
+        int step = term < CD_MOST_STEPS ? term : 0;
+        while (cd_curvature_term(step + 1, 0) <= term)
             step++;
         if (step >= work->past_count)
             continue;
-        const int other = term - cd_subspace_terms(step) - 1;
-        const double factor =
-            other < 0 ? cd_penalty_slope(penalty, work->w[at]) : penalty.lambda * work->past_steps[other][at];
+        const double factor = term < CD_MOST_STEPS
+                                  ? cd_penalty_slope(penalty, work->w[at])
+                                  : penalty.lambda * work->past_steps[term - cd_curvature_term(step, 0)][at];
         cd_exact_add(&sums->sum[k], factor * work->past_steps[step][at]);
     }
 }

@@ -22,6 +22,8 @@
     EACH(renumber_keys, cd_key_listing)                                                                      \
     EACH(count_pieces, cd_columns)                                                                           \
     EACH(name_pieces, cd_columns)                                                                            \
+    EACH(count_tiles, cd_columns)                                                                            \
+    EACH(find_tile_starts, cd_columns)                                                                       \
     EACH(fingerprint, cd_fingerprinting)                                                                     \
     EACH(describe_entries, cd_column_survey)                                                                 \
     EACH(pull_for_columns, cd_column_pull)                                                                   \

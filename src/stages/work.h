@@ -11,7 +11,7 @@
 #include "core/sums.h"
 
 enum {
-    CD_MOST_BLOCKS = 16,
+    CD_MOST_BLOCKS = CD_STREAMED_BLOCKS,
     CD_BIN_BITS = 12,
     CD_BINS = 1 << CD_BIN_BITS,
     CD_MOST_STEPS = 6, /* remembered for extrapolating */
@@ -182,7 +182,8 @@ CD_SHARED void cd_set_step(const cd_work *work, int64_t column, double step, cd_
 CD_SHARED double cd_image_of(const cd_work *work, int64_t row)
 {
     const double largest = work->pass->proposal.largest;
-    return isfinite(largest) ? (double)work->image[row] * cd_fixed_point_unit(largest, work->term_bits) : NAN;
+    return (double)work->image[row] *
+           (isfinite(largest) ? cd_fixed_point_unit(largest, work->term_bits) : NAN);
 }
 
 #endif

@@ -1,0 +1,123 @@
+// Each column's sums over its rows. CPU reference: cd_cpu_gather.
+#include "entries.cuh"
+
+namespace gpu
+{
+
+__device__ static cd_moments add_over_warp(cd_moments sums)
+{
+    for (int step = WARP / 2; step > 0; step /= 2)
+        cd_moments_merge(&sums, {__shfl_xor_sync(ALL_LANES, sums.gx, step),
+                                 __shfl_xor_sync(ALL_LANES, sums.hx, step),
+                                 __shfl_xor_sync(ALL_LANES, sums.hxx, step)});
+    return sums;
+}
+
+__device__ static void add_entry(cd_moments &sums, cd_row_model row, float x)
+{
+    cd_moments_add_entry(&sums, row, x);
+}
+
+__device__ static void add_entry(cd_moments &sums, double row, float x)
+{
+    sums.gx += row * x;
+}
+
+// Entries first, first + STRIDE and so on.
+template <int STRIDE, typename Row>
+__device__ static cd_moments sum_entries(const Entries &entries, int first, const Row *__restrict__ rows)
+{
+    cd_moments sums = {};
+    for (; first < entries.count; first += DEPTH * STRIDE) {
+        const Run<STRIDE> run(entries, first);
+        Row of_row[DEPTH];
+#pragma unroll
+        for (int d = 0; d < DEPTH; d++)
+            of_row[d] = run.exists[d] ? rows[run.row[d]] : Row();
+#pragma unroll
+        for (int d = 0; d < DEPTH; d++)
+            add_entry(sums, of_row[d], run.x[d]);
+    }
+    return sums;
+}
+
+// The grid's first blocks take the pieces, and the rest take the short columns. No atomics and a fixed order
+// of addition. Reads 4 or 8 bytes an entry, and 8 from its row.
+template <typename Row>
+static __global__ void __launch_bounds__(THREADS)
+    gather_entries(const __grid_constant__ cd_gather a, const Row *rows, unsigned piece_blocks, Stash stash)
+{
+    if (blockIdx.x >= piece_blocks) {
+        const int64_t i = thread_number() - (int64_t)piece_blocks * THREADS;
+        if (i >= a.block.columns.count)
+            return;
+        const int64_t column = cd_list_item(a.block.columns, i);
+        const Entries entries = entries_of_column(a.x, stash, i, column);
+        if (entries.count <= CD_SHORT_COLUMN && cd_block_has(&a.block, column))
+            a.of_column[column] = sum_entries<1>(entries, 0, rows);
+        return;
+    }
+    const int64_t i = thread_number() / WARP;
+    if (i >= a.block.pieces.count)
+        return; // The whole warp leaves, here and below, so the shuffles' full mask holds.
+    const int64_t piece = cd_list_item(a.block.pieces, i), column = a.x.piece_column[piece];
+    if (!cd_block_has(&a.block, column))
+        return;
+    const Entries entries = entries_of_piece(a.x, stash, i, column, piece);
+    const int lane = threadIdx.x % WARP;
+    const cd_moments sums = add_over_warp(sum_entries<WARP>(entries, lane, rows));
+    if (lane == 0)
+        a.of_piece[piece] = sums;
+}
+
+// Adds up each column's pieces: a few by one lane, many by its whole warp. Neighbours in the list go to
+// different warps, so that long columns do not queue up in one.
+static __global__ void __launch_bounds__(THREADS) gather_pieces(const __grid_constant__ cd_gather a)
+{
+    constexpr int FEW = 8;
+    const int lane = threadIdx.x % WARP;
+    const int64_t i = thread_number() / WARP + (int64_t)lane * gridDim.x * WARPS;
+    int64_t column = 0, first = 0, end = 0;
+    if (i < a.block.columns.count && cd_block_has(&a.block, column = cd_list_item(a.block.columns, i))) {
+        first = a.x.first_piece[column];
+        end = a.x.first_piece[column + 1];
+    }
+    cd_moments sums = {};
+    for (int64_t piece = first; piece < end && end - first <= FEW; piece++)
+        cd_moments_merge(&sums, a.of_piece[piece]);
+
+    for (unsigned waiting = __ballot_sync(ALL_LANES, end - first > FEW); waiting; waiting &= waiting - 1) {
+        const int owner = __ffs(waiting) - 1;
+        const int64_t owner_end = __shfl_sync(ALL_LANES, end, owner);
+        cd_moments share = {};
+#pragma unroll 8
+        for (int64_t piece = __shfl_sync(ALL_LANES, first, owner) + lane; piece < owner_end; piece += WARP)
+            cd_moments_merge(&share, a.of_piece[piece]);
+        share = add_over_warp(share);
+        if (lane == owner)
+            sums = share;
+    }
+    if (end > first)
+        a.of_column[column] = sums;
+}
+
+void gather(cd_queue *base, const cd_gather *a)
+{
+    Queue *queue = enter(base);
+    if (!queue)
+        return;
+    const Stash stash = stash_of(queue, a->x, a->block);
+    const int64_t columns = a->block.columns.count;
+    const unsigned piece_blocks = blocks_for(a->block.pieces.count, WARPS),
+                   blocks = piece_blocks + blocks_for(columns);
+    if (a->model)
+        launch(queue, gather_entries<cd_row_model>, blocks, *a, a->model, piece_blocks, stash);
+    else
+        launch(queue, gather_entries<double>, blocks, *a, a->vector, piece_blocks, stash);
+    constexpr unsigned FULL_DEVICE = 1024;
+    if (piece_blocks > 0)
+        launch(queue, gather_pieces,
+               CD_MAX(blocks_for(columns), CD_MIN(blocks_for(columns, WARPS), FULL_DEVICE)), *a);
+}
+
+} // namespace gpu
