@@ -2,11 +2,13 @@
 #include "solver/fit.h"
 #include "solver/newton.h"
 
-/* The entries that one step may visit at first, counting this many for starting each iteration's stages. */
+/* The entries that a checking step may visit at first, counting this many for starting each iteration's
+ * stages. */
 static const double BUDGET = 2e8, OVERHEAD = 1 << 16;
 
 enum {
     LEAST_ITERATIONS = 8,
+    FIRST_ITERATIONS = 32,
     MOST_ITERATIONS = 2000,
     SETUP_ITERATIONS = 3, /* what setting up and finding the length cost */
     MOST_REPEATS = 20,
@@ -24,7 +26,8 @@ void cd_schedule_start(cd_fit *f)
 {
     const double affordable = BUDGET / (cd_sweep_size(f->solver) + OVERHEAD * f->solver->outputs);
     const int iterations = (int)fmin(fmax(affordable, LEAST_ITERATIONS), MOST_ITERATIONS);
-    f->newton = (cd_newton_schedule){SHORTEST_INTERVAL, SHORTEST_INTERVAL, iterations, iterations};
+    f->newton = (cd_newton_schedule){SHORTEST_INTERVAL, SHORTEST_INTERVAL,
+                                     CD_MIN(iterations, FIRST_ITERATIONS), iterations};
 }
 
 /* A step that a weight stopped is repeated while iterations are left, as each repeat can free a direction. */
@@ -69,6 +72,8 @@ bool cd_scheduled_newton_step(cd_fit *f)
     const bool pays = step.gain > gain_of_pass * step.iterations / 2;
     if (pays && step.iterations >= newton->iterations)
         newton->iterations = CD_MIN(2 * newton->iterations, MOST_ITERATIONS);
+    if (!pays)
+        newton->iterations = CD_MAX(newton->iterations / 2, CD_MIN(newton->iterations, FIRST_ITERATIONS));
     const int longest = f->is_small ? LONGEST_INTERVAL_IF_SMALL : LONGEST_INTERVAL;
     newton->interval = pays ? SHORTEST_INTERVAL : CD_MIN(2 * newton->interval, longest);
     newton->next = f->report.passes + newton->interval;
