@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     double goal;      /* the tolerance and, once that is met, what polishing aims for */
     int converged_at; /* the pass at which the tolerance was met, or -1 */
+    double converged_objective;
     int next_check, next_gap;
     bool has_gap;
     double best_gap;

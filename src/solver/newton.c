@@ -133,7 +133,7 @@ static void search_length(cd_solver *s, bias_parts bias, cd_newton_result *resul
         else
             length = length > first_stop && (tries >= 5 || length / 2 < first_stop) ? first_stop : length / 2;
     }
-    result->stopped_short = best > 0 && best >= first_stop;
+    result->stopped_short = best > 0 && (best < 1 || first_stop <= 1);
     if (best == 0)
         cd_drop_move(s);
     else if (best != aimed)

@@ -13,7 +13,7 @@ typedef struct {
 typedef struct {
     cd_standing after;  /* the present standing, if no length helps */
     double promised;    /* the fall of the quadratic model */
-    bool stopped_short; /* a weight reached 0 or its bound, so another step may go further */
+    bool stopped_short; /* by a corner of the loss or the penalty, so another step may go further */
     int iterations;
 } cd_newton_result;
 

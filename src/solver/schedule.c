@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct {
-    double gain;
+    double gain, promised; /* by all steps; by the last */
     int iterations;
 } outcome;
 
@@ -30,7 +30,7 @@ void cd_schedule_start(cd_fit *f)
                                      CD_MIN(iterations, FIRST_ITERATIONS), iterations};
 }
 
-/* A step that a weight stopped is repeated while iterations are left, as each repeat can free a direction. */
+/* A step that was cut short is repeated while iterations are left, as each repeat can free a direction. */
 static outcome take_steps(cd_fit *f, cd_newton_effort effort)
 {
     cd_solver *s = f->solver;
@@ -40,6 +40,7 @@ static outcome take_steps(cd_fit *f, cd_newton_effort effort)
         const bool takes = step.after.objective < s->now.objective && !f->options->classic;
         all.gain += s->now.objective - step.after.objective;
 
+        all.promised = step.promised;
         all.iterations += step.iterations + SETUP_ITERATIONS;
         cd_take_move(s, CD_EVERY_OUTPUT, takes, takes ? step.after : s->now, CD_FORGET_MOVE);
         if (!takes || !step.stopped_short)
@@ -89,8 +90,8 @@ bool cd_checking_newton_step(cd_fit *f, double allowed)
 {
     const outcome step =
         take_steps(f, (cd_newton_effort){f->newton.checking_iterations, f->is_small ? 1e-7 : 1e-3});
-    if (step.gain <= allowed)
-        return true;
-    cd_check_further(f); /* The passes have missed a valley. */
-    return false;
+    if (step.gain > allowed)
+        cd_check_further(f); /* The passes have missed a valley. */
+    /* A step that a corner cuts short gains little, however much lies beyond. */
+    return step.gain <= allowed && step.promised <= 2 * allowed;
 }

@@ -7,6 +7,9 @@
 static const double POLISHED = 1e-11;
 /* Each estimate of the error must be under this share of the goal. */
 static const double MARGIN = 0.4;
+/* Where passes are cheap, estimates that are a hundred times stricter cost little. Rounding sets their limit.
+ */
+static const double MARGIN_IF_SMALL = 0.004, FINEST_ESTIMATE = 1e-13;
 
 enum { LEAST_POLISHING_PASSES = 48, STALLED_PASSES = 32 };
 
@@ -52,7 +55,10 @@ static bool gap_is_worth_trying(cd_fit *f, bool took_newton_step, double allowed
 static bool has_met_goal(cd_fit *f, bool took_newton_step)
 {
     const int pass = f->report.passes;
-    const double goal = f->stopping.goal, allowed = MARGIN * goal * cd_objective_size(f->solver);
+    const double goal = f->stopping.goal;
+    const double margin =
+        f->is_small && !f->options->classic && f->stopping.converged_at < 0 ? MARGIN_IF_SMALL : MARGIN;
+    const double allowed = fmax(margin * goal, FINEST_ESTIMATE) * cd_objective_size(f->solver);
     if (gap_is_worth_trying(f, took_newton_step, allowed) && gap_now(f) <= goal && meets_asked_gap(f))
         return true;
     if (pass < f->stopping.next_check || cd_progress_remaining(&f->progress) > allowed)
@@ -90,6 +96,12 @@ bool cd_judge_pass(cd_fit *f, bool took_newton_step)
         f->report.ending = CD_SEPARABLE;
         return true;
     }
+    const double polished_off = stopping->converged_objective - f->solver->now.objective;
+    if (stopping->converged_at >= 0 && polished_off > options->tolerance * cd_objective_size(f->solver)) {
+        f->report.ending = CD_OUT_OF_PASSES; /* The estimates were wrong. */
+        stopping->converged_at = -1;
+        stopping->goal = options->tolerance;
+    }
     if (has_met_goal(f, took_newton_step)) {
         const bool polishes =
             options->polish && f->is_small && !options->classic && POLISHED < stopping->goal;
@@ -97,6 +109,7 @@ bool cd_judge_pass(cd_fit *f, bool took_newton_step)
         if (!polishes || f->report.gap <= POLISHED)
             return true;
         stopping->converged_at = f->report.passes;
+        stopping->converged_objective = f->solver->now.objective;
         stopping->goal = POLISHED;
     }
     if (stopping->converged_at >= 0)

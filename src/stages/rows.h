@@ -108,8 +108,8 @@ CD_SHARED double cd_model_curvature(const cd_call *a, cd_derivatives d, double w
         return 1;
     case CD_MODEL_OF_SQUARES:
         return weight * d.slope * d.slope;
-    default:
-        return d.curvature;
+    default: /* Where the loss is straight, a trace of curvature lets the step see that it may go far. */
+        return fmax(d.curvature, 1e-7 * d.safe_curvature);
     }
 }
 
