@@ -60,6 +60,8 @@ static int keep_blocks_in_use(cd_arrangement *arrangement, const cd_block_starts
 {
     int kept = 0;
     arrangement->blocks[0] = (cd_block){0};
+    arrangement->whole = (cd_block){.columns = {arrangement->columns, 0, starts->columns[blocks]},
+                                    .pieces = {arrangement->pieces, 0, starts->pieces[blocks]}};
     for (int b = 0; b < blocks; b++)
         if (starts->everywhere[b + 1] > starts->everywhere[b])
             arrangement->blocks[kept++] = (cd_block){.columns = {arrangement->columns, starts->columns[b],

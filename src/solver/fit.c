@@ -17,6 +17,7 @@ double cd_fit_survey(cd_fit *f)
     const int pass = f->report.passes;
     f->next_survey = pass + CD_MIN(CD_MAX(pass, 1), LONGEST_SURVEY_INTERVAL);
     f->passes.blocks = 0;
+    f->solver->moving = CD_ALL_COLUMNS;
     return cd_survey(f->solver);
 }
 
@@ -31,12 +32,16 @@ static void update_report(cd_fit *f, double began)
 static void descend(cd_fit *f)
 {
     cd_solver *s = f->solver;
+    const cd_selector *selector = f->options->selector;
     /* Selectors that rank by gain look at every column anyway. */
-    if (s->alpha > 0 && !f->options->selector->by_gain && f->report.passes >= f->next_survey)
+    if (s->alpha > 0 && !selector->by_gain && f->report.passes >= f->next_survey)
         cd_fit_survey(f);
     const double before = s->now.objective;
     cd_run_pass(s, &f->passes, cd_begin_step(s));
     cd_extrapolate(s, before - s->now.objective);
+    /* The resting weights have now been dropped from the remembered steps. */
+    if (s->alpha > 0 && !selector->by_gain && selector->reordering != CD_ORDER_EACH_BLOCK)
+        s->moving = CD_WORKING_SET;
 }
 
 /* Returns whether the fit is over. */
@@ -114,6 +119,7 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     cd_forget_steps(s);
     if (isfinite(s->now.objective)) {
         run_passes(&f, began, err);
+        s->moving = CD_ALL_COLUMNS;
         if (err->status == CD_OK)
             cd_conclude(&f);
     }

@@ -7,7 +7,7 @@ cd_standing cd_standing_after(cd_solver *s, double length)
 {
     const cd_settings set = {.length = length};
     cd_sum_rows(s, cd_run_sum_loss, set, 0);
-    cd_sum_columns(s, cd_run_sum_penalty, CD_EVERY_WEIGHT, set, 0);
+    cd_sum_columns(s, cd_run_sum_penalty, cd_moving_weights(s), set, 0);
     cd_read_totals(s);
     return (cd_standing){.objective = cd_row_total(s, 0, 0) + cd_column_total(s, 0, 0),
                          .unsure = cd_row_total(s, 0, 1),
@@ -20,7 +20,7 @@ void cd_take_move(cd_solver *s, int output, double length, cd_standing after, cd
     const int first = CD_MAX(output, 0), end = output == CD_EVERY_OUTPUT ? s->outputs : output + 1;
     for (int k = first; k < end; k++) {
         const cd_settings set = {.output = k, .mode = (int)memory, .length = length};
-        cd_for_columns(s, cd_run_move_weights, CD_EVERY_COLUMN, set);
+        cd_for_columns(s, cd_run_move_weights, cd_moving_columns(s), set);
         cd_for_rows(s, cd_run_move_margins, set);
         const double change = length == 0 ? 0 : length * (s->trial_bias[k] - s->bias[k]);
         if (memory != CD_FORGET_MOVE)

@@ -60,6 +60,14 @@ size_t cd_top_k(const cd_solver *s, const cd_fit_options *options)
     return options->selector->by_gain && options->top_k < s->data->features ? options->top_k : 0;
 }
 
+/* Each block costs a sweep of the rows and a round of launches, so there are more only where those are as
+ * nothing beside its entries. */
+static int block_count(const cd_solver *s, const cd_selector *selector)
+{
+    const size_t affordable = s->data->entries / CD_MAX(16 * s->data->rows, 8 << 20);
+    return s->streams ? CD_STREAMED_BLOCKS : CD_MAX((int)CD_MIN(affordable, 16), selector->blocks);
+}
+
 static cd_scope pass_block(int block)
 {
     return (cd_scope){.kind = CD_PASS_BLOCK, .block = block, .prefetched = true};
@@ -74,10 +82,8 @@ static void sweep_in_order(cd_solver *s, cd_passes *passes, int output)
     if (passes->blocks == 0 || is_due) {
         place_columns(s, passes, output);
         const size_t top_k = cd_top_k(s, options);
-        const int blocks = s->streams    ? CD_STREAMED_BLOCKS
-                           : getenv("B") ? atoi(getenv("B"))
-                                         : options->selector->blocks;
-        passes->blocks = cd_arrange_pass(s, top_k ? cd_first_columns(s, top_k) : CD_EVERY_COLUMN, blocks);
+        passes->blocks = cd_arrange_pass(s, top_k ? cd_first_columns(s, top_k) : CD_EVERY_COLUMN,
+                                         block_count(s, options->selector));
     }
     cd_prefetch(s, pass_block(0));
     for (int block = 0; block < passes->blocks; block++) {

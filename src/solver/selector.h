@@ -10,8 +10,8 @@ typedef enum { CD_ORDER_ONCE, CD_ORDER_EACH_PASS, CD_ORDER_EACH_BLOCK } cd_reord
 typedef struct {
     const char *name;
     cd_reordering reordering;
-    int blocks;   /* in a pass; each costs a sweep of the rows, and more follow the order more closely */
-    bool by_gain; /* best first, and limited by top_k; otherwise by a hash of the key */
+    int blocks;            /* in a pass, at least */
+    bool by_gain;          /* best first, and limited by top_k; otherwise by a hash of the key */
     bool with_replacement; /* each block is a fresh draw from all columns */
 } cd_selector;
 

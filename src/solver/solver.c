@@ -11,7 +11,7 @@
 /* Remembered steps only speed things up, so they take what memory is left, and none from streamed entries. */
 static int affordable_past_steps(const cd_dataset *data, int outputs)
 {
-    int steps = getenv("M") ? atoi(getenv("M")) : CD_MOST_STEPS;
+    int steps = CD_MOST_STEPS;
     for (int shard = 0; shard < data->team->count; shard++)
         steps = (int)CD_MIN((size_t)steps, cd_shard_spare_bytes(data, shard, outputs) /
                                                CD_MAX(cd_past_step_bytes(&data->shards[shard], outputs), 1));

@@ -3,18 +3,22 @@
 cd_block cd_block_of(const cd_workspace *space, cd_scope scope)
 {
     cd_block block = scope.kind == CD_PASS_BLOCK     ? space->of_pass.blocks[scope.block]
-                     : scope.kind == CD_FREE_COLUMNS ? space->of_newton.blocks[0]
+                     : scope.kind == CD_WORKING_SET  ? space->of_pass.whole
+                     : scope.kind == CD_FREE_COLUMNS ? space->of_newton.whole
                      : scope.kind == CD_NO_COLUMNS   ? (cd_block){0}
                                                      : space->all;
     if (scope.prefetched && space->work.x.streamed)
         block.buffer = 1 + scope.block % 2;
-    if (scope.kind == CD_ALL_WEIGHTS)
-        block.columns.count *= space->work.outputs;
     if (scope.limited) {
         block.place = space->work.place;
         block.limit = &space->work.searches[scope.search].limit;
     }
     return block;
+}
+
+static int64_t items_in(const cd_solver *s, cd_scope scope, cd_block block)
+{
+    return block.columns.count * (scope.of_every_output ? s->outputs : 1);
 }
 
 void cd_for_items(cd_solver *s, cd_stage *stage, int64_t count, cd_settings set)
@@ -32,7 +36,7 @@ void cd_for_columns(cd_solver *s, cd_stage *stage, cd_scope scope, cd_settings s
 {
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
         set.block = cd_block_of(space, scope);
-        stage(space->queue, &(cd_call){space->work, set}, set.block.columns.count);
+        stage(space->queue, &(cd_call){space->work, set}, items_in(s, scope, set.block));
     }
 }
 
@@ -53,7 +57,7 @@ void cd_sum_columns(cd_solver *s, cd_column_sum_stage *stage, cd_scope scope, cd
         cd_workspace *space = &s->shards[shard];
         totals[shard] = slot == CD_INTO_PROPOSAL ? &space->work.pass->proposal : &space->column_totals[slot];
         set.block = cd_block_of(space, scope);
-        stage(space->queue, &(cd_call){space->work, set}, set.block.columns.count, totals[shard]);
+        stage(space->queue, &(cd_call){space->work, set}, items_in(s, scope, set.block), totals[shard]);
     }
     cd_team_merge(s->team, totals, 1);
 }

@@ -16,6 +16,21 @@ typedef struct {
     double unsure;               /* the weight of rows that are not yet on the right side */
 } cd_standing;
 
+typedef enum { CD_ALL_COLUMNS, CD_WORKING_SET, CD_PASS_BLOCK, CD_FREE_COLUMNS, CD_NO_COLUMNS } cd_scope_kind;
+
+/* The columns that a stage runs over. A zeroed one is all of them. */
+typedef struct {
+    cd_scope_kind kind;
+    bool of_every_output; /* the stage's items are then weights */
+    int block;            /* for CD_PASS_BLOCK */
+    bool prefetched;      /* by cd_prefetch, before each use */
+    bool limited;         /* only those up to the limit that `search` found */
+    int search;
+} cd_scope;
+
+static const cd_scope CD_EVERY_COLUMN = {.kind = CD_ALL_COLUMNS};
+static const cd_scope CD_EVERY_WEIGHT = {.of_every_output = true};
+
 struct cd_solver {
     const cd_dataset *data;
     cd_team *team;
@@ -28,6 +43,8 @@ struct cd_solver {
 
     double *bias, *trial_bias; /* [outputs] */
     cd_standing now;
+    /* Outside these columns, weights, trials and remembered steps are all 0. */
+    cd_scope_kind moving;
     double smallest_size; /* errors are relative to the objective, or to this if it is larger */
 
     bool streams; /* on any shard of any rank */
@@ -43,18 +60,6 @@ struct cd_solver {
 };
 
 enum { CD_PER_OUTPUT_ARRAYS = 6 };
-
-/* The columns that a stage runs over. A zeroed one is all of them. */
-typedef struct {
-    enum { CD_ALL_COLUMNS, CD_PASS_BLOCK, CD_FREE_COLUMNS, CD_ALL_WEIGHTS, CD_NO_COLUMNS } kind;
-    int block;       /* for CD_PASS_BLOCK */
-    bool prefetched; /* by cd_prefetch, before each use */
-    bool limited;    /* only those up to the limit that `search` found */
-    int search;
-} cd_scope;
-
-static const cd_scope CD_EVERY_COLUMN = {.kind = CD_ALL_COLUMNS};
-static const cd_scope CD_EVERY_WEIGHT = {.kind = CD_ALL_WEIGHTS}; /* of every output */
 
 /* Totals go to a numbered slot for the host to read, or to where the stages of a pass look for them. */
 enum { CD_INTO_MODEL = -1, CD_INTO_IMAGE = -2, CD_INTO_PROPOSAL = -3 };
@@ -96,6 +101,16 @@ static inline bool cd_solver_failed(const cd_solver *s)
 static inline const cd_work *cd_common_work(const cd_solver *s)
 {
     return &s->shards[0].work;
+}
+
+static inline cd_scope cd_moving_columns(const cd_solver *s)
+{
+    return (cd_scope){.kind = s->moving};
+}
+
+static inline cd_scope cd_moving_weights(const cd_solver *s)
+{
+    return (cd_scope){.kind = s->moving, .of_every_output = true};
 }
 
 /* Whether some weights can come to rest at 0 or a bound. */

@@ -11,8 +11,12 @@ typedef struct {
 
 void cd_forget_steps(cd_solver *s)
 {
-    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++)
-        space->work.past_count = 0;
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        const size_t bytes = (size_t)(space->work.x.count * s->outputs) * sizeof(double);
+        for (; space->work.past_count > 0; space->work.past_count--)
+            s->team->backend->fill(space->queue, space->work.past_steps[space->work.past_count - 1], 0,
+                                   bytes);
+    }
 }
 
 static void rotate(double **items, int count)
@@ -41,8 +45,8 @@ static void drop_held_weights(cd_solver *s, int steps)
     for (int step = 0; step < steps; step++) {
         for (int k = 0; k < s->outputs; k++) {
             const cd_settings set = {.output = k, .number = (uint64_t)step};
-            cd_sum_columns(s, cd_run_drop_held_weights, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
-            cd_scatter_steps(s, CD_EVERY_COLUMN);
+            cd_sum_columns(s, cd_run_drop_held_weights, cd_moving_columns(s), set, CD_INTO_PROPOSAL);
+            cd_scatter_steps(s, cd_moving_columns(s));
             cd_for_rows(s, cd_run_correct_past_change, set);
         }
     }
@@ -60,8 +64,8 @@ static quadratic measure_steps(cd_solver *s, int steps)
     for (int step = 0; step < steps; step++)
         cd_sum_rows(s, cd_run_sum_step_products, (cd_settings){.number = (uint64_t)step}, step);
     for (int term = 0; term < (s->lambda > 0 ? cd_curvature_term(steps, 0) : steps); term += CD_SUMS)
-        cd_sum_columns(s, cd_run_sum_step_penalties, CD_EVERY_WEIGHT, (cd_settings){.number = (uint64_t)term},
-                       term / CD_SUMS);
+        cd_sum_columns(s, cd_run_sum_step_penalties, cd_moving_weights(s),
+                       (cd_settings){.number = (uint64_t)term}, term / CD_SUMS);
     cd_read_totals(s);
 
     const double h = cd_row_total(s, CD_INTO_MODEL, 1);
@@ -105,9 +109,9 @@ static void aim(cd_solver *s, const quadratic *q, cd_settings set)
     for (int step = 0; step < q->steps; step++)
         set.shift -= q->mean[step] * set.coefficients[step];
     for (set.output = 0; set.output < s->outputs; set.output++) {
-        cd_sum_columns(s, cd_run_combine_steps, CD_EVERY_COLUMN, set, CD_INTO_PROPOSAL);
+        cd_sum_columns(s, cd_run_combine_steps, cd_moving_columns(s), set, CD_INTO_PROPOSAL);
         if (set.mode)
-            cd_scatter_steps(s, CD_EVERY_COLUMN);
+            cd_scatter_steps(s, cd_moving_columns(s));
         cd_for_rows(s, cd_run_combine_changes, set);
         s->trial_bias[set.output] = s->bias[set.output] + set.shift;
         for (int step = 0; step < q->steps; step++)

@@ -8,7 +8,7 @@
 enum { BUFFER_BYTES = 1 << 20 };
 
 /* Pinning the buffers takes as long as copying about this much without them. */
-static const size_t WORTH_PINNING = 128 << 20;
+static const size_t WORTH_PINNING = 64 << 20;
 
 struct cd_uploader {
     cd_queue *owner;

@@ -8,7 +8,7 @@
 /* Columns and pieces, sorted by block. */
 typedef struct {
     uint32_t *columns, *pieces;
-    cd_block blocks[CD_MOST_BLOCKS];
+    cd_block blocks[CD_MOST_BLOCKS], whole;
 } cd_arrangement;
 
 /* Where each block starts among a shard's columns and pieces, and among the columns of all shards. */

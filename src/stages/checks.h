@@ -72,9 +72,11 @@ CD_SHARED void cd_stage_note_forces(const cd_call *a, int64_t column, cd_exact_s
 }
 
 /* The dual objective's two parts, negated, with the slopes scaled by `length`. */
-CD_SHARED void cd_stage_sum_penalty_conjugate(const cd_call *a, int64_t at, cd_exact_sums *sums)
+CD_SHARED void cd_stage_sum_penalty_conjugate(const cd_call *a, int64_t item, cd_exact_sums *sums)
 {
-    const cd_penalty penalty = cd_column_penalty(&a->work, cd_column_of(&a->work, at));
+    int64_t column;
+    const int64_t at = cd_weight_of(a, item, &column);
+    const cd_penalty penalty = cd_column_penalty(&a->work, column);
     cd_exact_add(&sums->sum[0], cd_penalty_conjugate(penalty, a->set.length * a->work.residual[at]));
 }
 

@@ -13,11 +13,13 @@ CD_SHARED double cd_weight_after(const cd_work *work, cd_penalty penalty, int64_
 
 /* For each weight of every output, `length` of the way along the move. Sums the penalty, the nonzero weights,
  * and those that something keeps from growing without end. */
-CD_SHARED void cd_stage_sum_penalty(const cd_call *a, int64_t at, cd_exact_sums *sums)
+CD_SHARED void cd_stage_sum_penalty(const cd_call *a, int64_t item, cd_exact_sums *sums)
 {
+    int64_t column;
+    const int64_t at = cd_weight_of(a, item, &column);
     if (a->work.w[at] == 0 && a->work.trial[at] == 0)
         return;
-    const cd_penalty penalty = cd_column_penalty(&a->work, cd_column_of(&a->work, at));
+    const cd_penalty penalty = cd_column_penalty(&a->work, column);
     const double w = cd_weight_after(&a->work, penalty, at, a->set.length);
     const double value = cd_penalty_value(penalty, w);
     cd_exact_add(&sums->sum[0], isfinite(w) ? value : w);
@@ -34,8 +36,9 @@ CD_SHARED void cd_remember(const cd_call *a, double *past, int64_t at, double am
 }
 
 /* These two take `length` of the move for one output, and drop the rest. `mode` is a cd_memory_of_move. */
-CD_SHARED void cd_stage_move_weights(const cd_call *a, int64_t column)
+CD_SHARED void cd_stage_move_weights(const cd_call *a, int64_t i)
 {
+    const int64_t column = cd_list_item(a->set.block.columns, i);
     const int64_t at = cd_at_column(a, column);
     const double w = cd_weight_after(&a->work, cd_column_penalty(&a->work, column), at, a->set.length);
     cd_remember(a, a->work.past_steps[0], at, w - a->work.w[at]);
@@ -70,10 +73,12 @@ CD_SHARED void cd_stage_change_to_trial(const cd_call *a, int64_t row)
 }
 
 /* The trial is `array`'s weight for each key, or 0 without it, kept within bounds. */
-CD_SHARED void cd_stage_trial_from_array(const cd_call *a, int64_t at)
+CD_SHARED void cd_stage_trial_from_array(const cd_call *a, int64_t item)
 {
-    a->work.trial[at] = cd_penalty_clamp(cd_column_penalty(&a->work, cd_column_of(&a->work, at)),
-                                         a->set.array ? a->set.array[at] : 0);
+    int64_t column;
+    const int64_t at = cd_weight_of(a, item, &column);
+    a->work.trial[at] =
+        cd_penalty_clamp(cd_column_penalty(&a->work, column), a->set.array ? a->set.array[at] : 0);
 }
 
 /* Copies `array` to `direction` with each column's outputs together, and 0 in place of -0. */

@@ -86,13 +86,13 @@ CD_SHARED void cd_stage_decide(const cd_call *a, int64_t only)
 CD_SHARED void cd_stage_apply_to_rows(const cd_call *a, int64_t row, cd_ordered_sums *sums)
 {
     const cd_work *work = &a->work;
-    /* All loads come first: one that followed a store would have to wait for it. */
+    /* The loads come first and the zero last: a GPU stalls on a store to a line that it is still loading. */
     const cd_row_model model = work->model[row];
     const double so_far = work->change[cd_at_row(a, row)];
     const double change = work->pass->length * cd_image_of(work, row) + work->pass->shift;
-    work->image[row] = 0;
     work->change[cd_at_row(a, row)] = so_far + change;
     cd_store_model(work, row, model.g + model.h * change, model.h, sums);
+    work->image[row] = 0;
 }
 
 CD_SHARED void cd_stage_apply_to_weights(const cd_call *a, int64_t i)

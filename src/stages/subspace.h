@@ -6,8 +6,9 @@
 #include "stages/rows.h"
 
 /* Takes the weights that now sit at 0 or a bound out of step `number`, and readies a scatter of that. */
-CD_SHARED void cd_stage_drop_held_weights(const cd_call *a, int64_t column, cd_exact_sums *sums)
+CD_SHARED void cd_stage_drop_held_weights(const cd_call *a, int64_t i, cd_exact_sums *sums)
 {
+    const int64_t column = cd_list_item(a->set.block.columns, i);
     const cd_work *work = &a->work;
     const int64_t at = cd_at_column(a, column);
     double *step = &work->past_steps[a->set.number][at];
@@ -55,10 +56,12 @@ CD_SHARED int cd_curvature_term(int step, int other)
 }
 
 /* For each weight of every output: sums the terms from `number` on. */
-CD_SHARED void cd_stage_sum_step_penalties(const cd_call *a, int64_t at, cd_exact_sums *sums)
+CD_SHARED void cd_stage_sum_step_penalties(const cd_call *a, int64_t item, cd_exact_sums *sums)
 {
+    int64_t column;
+    const int64_t at = cd_weight_of(a, item, &column);
     const cd_work *work = &a->work;
-    const cd_penalty penalty = cd_column_penalty(work, cd_column_of(work, at));
+    const cd_penalty penalty = cd_column_penalty(work, column);
     if (!cd_penalty_is_free(penalty, work->w[at]))
         return;
     for (int k = 0; k < CD_SUMS; k++) {
@@ -86,8 +89,9 @@ CD_SHARED double cd_combination(const cd_call *a, double *const *past, int64_t a
 
 /* The trial combines the steps, and stops each weight at 0 or its bound. Readies a scatter of what that cuts.
  */
-CD_SHARED void cd_stage_combine_steps(const cd_call *a, int64_t column, cd_exact_sums *sums)
+CD_SHARED void cd_stage_combine_steps(const cd_call *a, int64_t i, cd_exact_sums *sums)
 {
+    const int64_t column = cd_list_item(a->set.block.columns, i);
     const cd_work *work = &a->work;
     const int64_t at = cd_at_column(a, column);
     const double unstopped = work->w[at] + cd_combination(a, work->past_steps, at);

@@ -95,10 +95,13 @@ CD_SHARED int64_t cd_at_column(const cd_call *a, int64_t column)
     return a->set.output * a->work.x.count + column;
 }
 
-/* The column of a weight of any output. Dividing is slow, and one output needs none. */
-CD_SHARED int64_t cd_column_of(const cd_work *work, int64_t at)
+/* For a stage over every output's weights in the block: which weight an item is. One output needs no
+ * division. */
+CD_SHARED int64_t cd_weight_of(const cd_call *a, int64_t item, int64_t *column)
 {
-    return work->outputs == 1 ? at : at % work->x.count;
+    const int64_t output = a->work.outputs == 1 ? 0 : item / a->set.block.columns.count;
+    *column = cd_list_item(a->set.block.columns, item - output * a->set.block.columns.count);
+    return output * a->work.x.count + *column;
 }
 
 CD_SHARED double cd_row_weight(const cd_work *work, int64_t row)
