@@ -84,7 +84,7 @@ void cd_team_merge(cd_team *team, cd_exact_sums *const totals[], int count)
     if (team->total == 1)
         return;
     const size_t share = (size_t)count * sizeof(cd_exact_sums), bytes = (size_t)team->total * share;
-    int64_t *parts[CD_MAX_SHARDS];
+    int64_t *parts[CD_MAX_SHARDS] = {0};
     for (int shard = 0; shard < team->count; shard++) {
         cd_queue *queue = team->queues[shard];
         parts[shard] = scratch_of(queue, &cd_team_state_of(team)->parts[shard], bytes, CD_ON_DEVICE);

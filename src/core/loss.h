@@ -36,6 +36,7 @@ typedef struct {
     cd_label_rule labels;
     bool log_link;      /* the response is exp(m) */
     bool probabilistic; /* the response is a class's probability, and the loss never reaches 0 */
+    bool has_corners;   /* its curvature jumps */
 } cd_loss_traits;
 
 extern const cd_loss_traits cd_losses[CD_LOSS_COUNT];

@@ -30,7 +30,7 @@ typedef struct {
     cd_columns x;
     cd_block block;
     const double *step;
-    const double *largest_term; /* at least every |step x|, on the device */
+    const double *largest_term; /* at least |step x| in every row that counts; on the device */
     int term_bits;              /* no row has more than 2^term_bits entries */
     int64_t *sums;
 

@@ -61,7 +61,7 @@ void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
 static void scatter_to_rows(const cd_scatter *scatter, double scale, cd_range rows)
 {
     const cd_columns x = scatter->x;
-    int64_t *sums = scatter->sums;
+    uint64_t *sums = (uint64_t *)scatter->sums; /* Unsigned, as a row that does not count may overflow. */
     for (int64_t i = 0; i < scatter->block.columns.count; i++) {
         const int64_t column = cd_list_item(scatter->block.columns, i);
         if (scatter->step[column] == 0)
@@ -70,7 +70,7 @@ static void scatter_to_rows(const cd_scatter *scatter, double scale, cd_range ro
         const cd_range entries = cd_column_entries(&x, column);
         for (int64_t k = cd_entry_from_row(&x, entries, rows.first); k < entries.end && x.row[k] < rows.end;
              k++)
-            sums[x.row[k]] += llrint(step * cd_entry_value(&x, k));
+            sums[x.row[k]] += (uint64_t)llrint(step * cd_entry_value(&x, k));
     }
 }
 

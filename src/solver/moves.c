@@ -1,7 +1,7 @@
 #include "solver/moves.h"
 
 /* After this many halvings, a step is too short to matter or is lost in rounding. */
-enum { MOST_HALVINGS = 40 };
+enum { MOST_HALVINGS = 40, SECTIONS = 40 };
 
 cd_standing cd_standing_after(cd_solver *s, double length)
 {
@@ -49,6 +49,25 @@ void cd_backtrack(cd_solver *s, int output, cd_standing whole, cd_memory_of_move
         after = cd_standing_after(s, length);
     }
     cd_take_move(s, output, length, after, memory);
+}
+
+/* By golden sections, since the objective is convex. */
+double cd_best_length(cd_solver *s, double known, cd_standing *after)
+{
+    double far = 1, near = 0;
+    for (int section = 0; section < SECTIONS; section++) {
+        const double wider_end = far - known > known - near ? far : near,
+                     length = known + 0.382 * (wider_end - known);
+        const cd_standing there = cd_standing_after(s, length);
+        if (there.objective < after->objective) {
+            *(length > known ? &near : &far) = known;
+            known = length;
+            *after = there;
+        } else {
+            *(length > known ? &far : &near) = length;
+        }
+    }
+    return known;
 }
 
 void cd_complete_move(cd_solver *s)

@@ -18,6 +18,9 @@ void cd_drop_move(cd_solver *s);
  */
 void cd_backtrack(cd_solver *s, int output, cd_standing whole, cd_memory_of_move memory);
 
+/* Searches the whole move for its best length, given one that leads to `*after`, which it updates. */
+double cd_best_length(cd_solver *s, double known, cd_standing *after);
+
 /* Works out the margins' change from the trial weights and bias, by one scatter for each output. */
 void cd_complete_move(cd_solver *s);
 

@@ -114,7 +114,7 @@ static double aim(cd_solver *s, bias_parts bias, double length)
 
 /* Shortens the step until the objective falls, and also tries stopping where the first weight does: along a
  * direction in which columns repeat, that is the only length that helps. */
-static void search_length(cd_solver *s, bias_parts bias, cd_newton_result *result)
+static void search_length(cd_solver *s, bias_parts bias, bool finds_corners, cd_newton_result *result)
 {
     double best = 0, length = 1, first_stop = INFINITY, aimed = 0;
     for (int tries = 0; tries < MOST_HALVINGS && !cd_solver_failed(s); tries++) {
@@ -134,10 +134,16 @@ static void search_length(cd_solver *s, bias_parts bias, cd_newton_result *resul
             length = length > first_stop && (tries >= 5 || length / 2 < first_stop) ? first_stop : length / 2;
     }
     result->stopped_short = best > 0 && (best < 1 || first_stop <= 1);
-    if (best == 0)
+    if (best == 0) {
         cd_drop_move(s);
-    else if (best != aimed)
+    } else if (finds_corners && best < fmin(first_stop, 1)) {
+        /* Halving stops before the corner, so the rows that cause it would never gain their curvature. */
+        const double beyond = fmin(2 * best, first_stop);
+        aim(s, bias, beyond);
+        result->length = cd_best_length(s, best / beyond, &result->after);
+    } else if (best != aimed) {
         aim(s, bias, best);
+    }
 }
 
 cd_newton_result cd_try_newton(cd_solver *s, cd_newton_effort effort)
@@ -145,13 +151,13 @@ cd_newton_result cd_try_newton(cd_solver *s, cd_newton_effort effort)
     double *at = s->per_output;
     const ptrdiff_t k = s->outputs;
     const bias_parts bias = {at, at + k, at + 2 * k, at + 3 * k, at + 4 * k, at + 5 * k};
-    cd_newton_result result = {.after = s->now};
+    cd_newton_result result = {.after = s->now, .length = 1};
     cd_for_columns(s, cd_run_place_free, CD_EVERY_COLUMN, (cd_settings){0});
     const int64_t unknowns = (cd_arrange_free_columns(s) + 1) * s->outputs;
     /* Exact arithmetic would need no more iterations than unknowns. */
     effort.most_iterations = (int)CD_MIN(effort.most_iterations, 4 * unknowns + 10);
     solve(s, bias, effort, &result);
     if (result.promised > 0)
-        search_length(s, bias, &result);
+        search_length(s, bias, effort.finds_corners, &result);
     return result;
 }

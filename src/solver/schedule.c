@@ -31,9 +31,11 @@ void cd_schedule_start(cd_fit *f)
 }
 
 /* A step that was cut short is repeated while iterations are left, as each repeat can free a direction. */
-static outcome take_steps(cd_fit *f, cd_newton_effort effort)
+static outcome take_steps(cd_fit *f, int iterations, double residual)
 {
     cd_solver *s = f->solver;
+    const cd_newton_effort effort = {iterations, residual,
+                                     cd_losses[cd_common_work(s)->loss.kind].has_corners};
     outcome all = {0};
     for (int repeats = 0; repeats < MOST_REPEATS && all.iterations < effort.most_iterations; repeats++) {
         const cd_newton_result step = cd_try_newton(s, effort);
@@ -42,7 +44,8 @@ static outcome take_steps(cd_fit *f, cd_newton_effort effort)
 
         all.promised = step.promised;
         all.iterations += step.iterations + SETUP_ITERATIONS;
-        cd_take_move(s, CD_EVERY_OUTPUT, takes, takes ? step.after : s->now, CD_FORGET_MOVE);
+        cd_take_move(s, CD_EVERY_OUTPUT, takes ? step.length : 0, takes ? step.after : s->now,
+                     CD_FORGET_MOVE);
         if (!takes || !step.stopped_short)
             break;
     }
@@ -69,7 +72,7 @@ bool cd_scheduled_newton_step(cd_fit *f)
     if (overdue < 0 || !(f->is_small || overdue >= LONGEST_INTERVAL || passes_are_slow(f)))
         return false;
     const double gain_of_pass = cd_progress_over(&f->progress, 1);
-    const outcome step = take_steps(f, (cd_newton_effort){newton->iterations, 0.03});
+    const outcome step = take_steps(f, newton->iterations, 0.03);
     const bool pays = step.gain > gain_of_pass * step.iterations / 2;
     if (pays && step.iterations >= newton->iterations)
         newton->iterations = CD_MIN(2 * newton->iterations, MOST_ITERATIONS);
@@ -88,8 +91,7 @@ void cd_check_further(cd_fit *f)
 
 bool cd_checking_newton_step(cd_fit *f, double allowed)
 {
-    const outcome step =
-        take_steps(f, (cd_newton_effort){f->newton.checking_iterations, f->is_small ? 1e-7 : 1e-3});
+    const outcome step = take_steps(f, f->newton.checking_iterations, f->is_small ? 1e-7 : 1e-3);
     if (step.gain > allowed)
         cd_check_further(f); /* The passes have missed a valley. */
     /* A step that a corner cuts short gains little, however much lies beyond. */

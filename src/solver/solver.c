@@ -120,6 +120,16 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
     return NULL;
 }
 
+static void find_largest_values(const cd_workspace *space)
+{
+    const cd_work *work = &space->work;
+    const cd_largest_search search = {
+        work->x, {work->row_weight, space->validation_weight}, (void *)work->largest};
+    space->queue->backend->fill(space->queue, work->largest, 0,
+                                (size_t)work->x.count * sizeof *work->largest);
+    cd_run_find_largest_values(space->queue, &search, work->x.pieces + work->x.count);
+}
+
 static double total_of(const double *weights, size_t rows)
 {
     if (!weights)
@@ -151,6 +161,7 @@ cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *er
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
         set_row_array(space, &space->work.row_weight, weights);
         space->work.weight_scale = (double)s->data->rows / s->total_weight;
+        find_largest_values(space);
     }
     if (cd_common_work(s)->deviation) {
         cd_model_rows(s, 0, CD_MODEL_OF_WEIGHTS);
@@ -199,7 +210,11 @@ cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
 
 cd_status cd_solver_weigh_validation(cd_solver *s, const double *weights, cd_error *err)
 {
-    set_row_array(&s->shards[0], &s->shards[0].validation_weight, weights);
+    for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
+        set_row_array(space, &space->validation_weight, weights);
+        find_largest_values(space);
+    }
+    cd_force_move(s); /* Rows that counted for nothing until now have no sound margins. */
     return cd_team_finish(s->team, err);
 }
 

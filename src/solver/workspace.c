@@ -85,8 +85,7 @@ void cd_workspace_open(cd_workspace *space, cd_queue *queue, const cd_columns *x
     space->memory = cd_device_zeros(queue, lay_out(space, NULL, past_steps), 1);
     lay_out(space, space->memory, past_steps);
 
-    const cd_column_survey survey = {*x, (void *)space->work.largest, space->labels, space->items};
-    cd_run_describe_entries(queue, &survey, x->pieces + x->count);
+    cd_run_list_pieces(queue, &(cd_piece_listing){*x, space->labels, space->items}, x->pieces);
     queue->backend->sort(queue, space->labels, space->items, space->sorted_labels, space->pieces_by_row,
                          x->pieces, cd_bits_for((uint64_t)x->rows));
     space->all = (cd_block){.columns = {NULL, 0, x->count}, .pieces = {space->pieces_by_row, 0, x->pieces}};

@@ -80,25 +80,37 @@ CD_SHARED void cd_stage_fingerprint(const cd_fingerprinting *a, int64_t item)
 
 typedef struct {
     cd_columns x;
-    uint64_t *largest; /* the bits of each column's largest |x| as a double, which order like the numbers */
-    uint64_t *first_rows; /* of each piece */
+    uint64_t *first_rows;
     uint32_t *pieces;
-} cd_column_survey;
+} cd_piece_listing;
 
-CD_SHARED void cd_stage_describe_entries(const cd_column_survey *a, int64_t item)
+CD_SHARED void cd_stage_list_pieces(const cd_piece_listing *a, int64_t piece)
+{
+    a->first_rows[piece] = a->x.row[cd_piece_entries(&a->x, a->x.piece_column[piece], piece).first];
+    a->pieces[piece] = (uint32_t)piece;
+}
+
+typedef struct {
+    cd_columns x;
+    const double *weights[2]; /* for training, NULL if all are 1; for validation, NULL if there is none */
+    uint64_t *largest;        /* starts at 0; the bits of a double, which order like the number */
+} cd_largest_search;
+
+/* Each column's largest |x|, in the rows that count: one of weight 0 may hold anything. */
+CD_SHARED void cd_stage_find_largest_values(const cd_largest_search *a, int64_t item)
 {
     int64_t column;
     const cd_range entries = cd_entries_of_item(&a->x, item, &column);
     double largest = a->x.value ? 0 : 1;
-    for (int64_t k = entries.first; a->x.value && k < entries.end; k++)
-        largest = fmax(largest, fabs((double)a->x.value[k]));
+    for (int64_t k = entries.first; a->x.value && k < entries.end; k++) {
+        const double size = fabs((double)a->x.value[k]);
+        if (size > largest && (!a->weights[0] || a->weights[0][a->x.row[k]] > 0 ||
+                               (a->weights[1] && a->weights[1][a->x.row[k]] > 0)))
+            largest = size;
+    }
     uint64_t bits;
     memcpy(&bits, &largest, sizeof bits);
     cd_atomic_max(&a->largest[column], bits);
-    if (item < a->x.pieces) {
-        a->first_rows[item] = a->x.row[entries.first];
-        a->pieces[item] = (uint32_t)item;
-    }
 }
 
 typedef struct {

@@ -11,7 +11,7 @@ typedef struct {
 
 CD_SHARED void cd_stage_add_vector(const cd_addition *a, int64_t i)
 {
-    a->sums[i] += a->terms[i];
+    a->sums[i] = (int64_t)((uint64_t)a->sums[i] + (uint64_t)a->terms[i]);
 }
 
 typedef struct {

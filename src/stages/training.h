@@ -25,7 +25,8 @@
     EACH(count_tiles, cd_columns)                                                                            \
     EACH(find_tile_starts, cd_columns)                                                                       \
     EACH(fingerprint, cd_fingerprinting)                                                                     \
-    EACH(describe_entries, cd_column_survey)                                                                 \
+    EACH(list_pieces, cd_piece_listing)                                                                      \
+    EACH(find_largest_values, cd_largest_search)                                                             \
     EACH(pull_for_columns, cd_column_pull)                                                                   \
     EACH(mark_unseen, cd_unseen_marking)                                                                     \
     EACH(label_to_target, cd_call)                                                                           \
