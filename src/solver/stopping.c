@@ -7,11 +7,12 @@
 static const double POLISHED = 1e-11;
 /* Each estimate of the error must be under this share of the goal. */
 static const double MARGIN = 0.4;
-/* Where passes are cheap, estimates that are a hundred times stricter cost little. Rounding sets their limit.
- */
-static const double MARGIN_IF_SMALL = 0.004, FINEST_ESTIMATE = 1e-13;
+/* Where passes are cheap, far stricter estimates cost little: stricter still while the gap is not even near
+ * the goal, as with many weights yet to enter and leave, each for a tiny gain. Rounding sets their limit. */
+static const double MARGIN_IF_SMALL = 0.01, MARGIN_IF_GAP_IS_WIDE = 1e-4, WIDE_GAP = 100,
+                    FINEST_ESTIMATE = 1e-13;
 
-enum { LEAST_POLISHING_PASSES = 48, STALLED_PASSES = 32 };
+enum { POLISHING_PASSES = 48, STALLED_PASSES = 32 };
 
 void cd_stopping_start(cd_fit *f)
 {
@@ -52,13 +53,20 @@ static bool gap_is_worth_trying(cd_fit *f, bool took_newton_step, double allowed
     return true;
 }
 
+static double margin_for(const cd_fit *f)
+{
+    const cd_stopping *stopping = &f->stopping;
+    if (!f->is_small || f->options->classic || stopping->converged_at >= 0)
+        return MARGIN;
+    return stopping->has_gap && stopping->best_gap > WIDE_GAP * stopping->goal ? MARGIN_IF_GAP_IS_WIDE
+                                                                               : MARGIN_IF_SMALL;
+}
+
 static bool has_met_goal(cd_fit *f, bool took_newton_step)
 {
     const int pass = f->report.passes;
     const double goal = f->stopping.goal;
-    const double margin =
-        f->is_small && !f->options->classic && f->stopping.converged_at < 0 ? MARGIN_IF_SMALL : MARGIN;
-    const double allowed = fmax(margin * goal, FINEST_ESTIMATE) * cd_objective_size(f->solver);
+    const double allowed = fmax(margin_for(f) * goal, FINEST_ESTIMATE) * cd_objective_size(f->solver);
     if (gap_is_worth_trying(f, took_newton_step, allowed) && gap_now(f) <= goal && meets_asked_gap(f))
         return true;
     if (pass < f->stopping.next_check || cd_progress_remaining(&f->progress) > allowed)
@@ -113,7 +121,7 @@ bool cd_judge_pass(cd_fit *f, bool took_newton_step)
         stopping->goal = POLISHED;
     }
     if (stopping->converged_at >= 0)
-        return f->report.passes >= 2 * stopping->converged_at + LEAST_POLISHING_PASSES;
+        return f->report.passes >= stopping->converged_at + POLISHING_PASSES;
     if (f->report.ending != CD_CONVERGED && has_stalled(f))
         f->report.ending = CD_STALLED;
     return f->report.ending == CD_STALLED;
