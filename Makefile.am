@@ -18,6 +18,9 @@ dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 completiondir = $(datadir)/bash-completion/completions
 EXTRA_DIST += data man/completion.bash man/refresh scripts tests/requirements.txt
 
+# It records CUDA_ARCHS.
+$(wildcard gpu/*.o): config.h
+
 install-data-local:
 	$(MKDIR_P) '$(DESTDIR)$(completiondir)'
 	$(INSTALL_DATA) $(srcdir)/man/completion.bash '$(DESTDIR)$(completiondir)/gpucd'

@@ -97,6 +97,7 @@ Test(info, describes_a_model)
     cr_assert(json_number(facts, "delta") == 9 && json_number(facts, "lambda") == 0.1);
     cr_assert(json_number(facts, "features") == 2 && json_number(facts, "nonzeros") == 1);
     cr_assert_not(json_bool(facts, "updated_online"));
+    assert_contains(shell("cat gpucd.model | gpucd info -m -").out, "lambda\t0.1\n");
     assert_fails(gpucd("info -m rows.svm"), 1, "rows.svm");
     assert_fails(gpucd("info -m gpucd.model rows.svm"), 2, "either -m or FILE");
 }

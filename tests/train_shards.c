@@ -122,6 +122,18 @@ Test(ranks, pass_on_status_3)
     cr_assert(file_exists("gpucd.model"));
 }
 
+Test(ranks, leave_other_commands_and_bad_usage_to_the_first)
+{
+    write_file("rows.svm", "1 1:1\n0 2:1\n");
+    const outcome described = shell("%s gpucd info rows.svm", mpirun(2));
+    assert_status(described, 0);
+    cr_assert_str_eq(described.out, gpucd_ok("info rows.svm").out);
+
+    const outcome refused = shell("%s gpucd train --lamda 1", mpirun(2));
+    assert_fails(refused, 2, "unknown option");
+    cr_assert_null(strstr(strstr(refused.err, "unknown option") + 1, "unknown option"));
+}
+
 Test(ranks, a_bad_line_on_one_ends_them_all)
 {
     write_file("gpucd.model", "old");

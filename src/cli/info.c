@@ -71,13 +71,18 @@ static cd_status describe_build(const cli_options *options, cJSON *facts, cd_err
     return options->device == CD_DEVICE_GPU ? cd_error_pass(err, &why_not) : CD_OK;
 }
 
-static cd_status describe_model(const char *path, const char *format, cJSON *facts, cd_error *err)
+static cd_status describe_model(const char *path, cd_file_kind kind, cJSON *facts, cd_error *err)
 {
+    /* A pipe can be read only once, so its format is not looked at first. */
+    static const char *const formats[] = {[CD_FILE_DATASET] = "unknown",
+                                          [CD_FILE_MODEL] = "gpucd",
+                                          [CD_FILE_XGBOOST] = "xgboost",
+                                          [CD_FILE_LIBLINEAR] = "liblinear"};
     cd_model model = {0};
     if (cd_model_read(path, &model, err) != CD_OK)
         return err->status;
     cli_json_text(facts, "kind", "model");
-    cli_json_text(facts, "format", format);
+    cli_json_text(facts, "format", formats[kind]);
     cli_json_text(facts, "loss", cd_losses[model.loss.kind].name);
     if (model.loss.kind == CD_TWEEDIE || model.loss.kind == CD_HUBER)
         cli_json_number(facts, model.loss.kind == CD_TWEEDIE ? "power" : "delta", model.loss.parameter);
@@ -89,7 +94,7 @@ static cd_status describe_model(const char *path, const char *format, cJSON *fac
     add_numbers(facts, "bias", model.bias, model.outputs);
     cJSON_AddBoolToObject(facts, "needs_offsets", model.needs_offsets);
     /* Other tools' files do not say how they were trained. */
-    if (strcmp(format, "gpucd") == 0) {
+    if (kind == CD_FILE_MODEL || model.options) {
         cli_json_number(facts, "alpha", model.alpha);
         cli_json_number(facts, "lambda", model.lambda);
         cli_json_number(facts, "total_weight", model.total_weight);
@@ -161,8 +166,6 @@ static cd_status describe_dataset(const cli_run *run, cJSON *facts, cd_error *er
 
 static cd_status describe(const cli_run *run, cJSON *facts, cd_error *err)
 {
-    static const char *const model_formats[] = {
-        [CD_FILE_MODEL] = "gpucd", [CD_FILE_XGBOOST] = "xgboost", [CD_FILE_LIBLINEAR] = "liblinear"};
     const cli_options *options = run->options;
     const bool names_model = options->data.count == 0;
     if (names_model && !options->given[OPT_MODEL])
@@ -178,7 +181,7 @@ static cd_status describe(const cli_run *run, cJSON *facts, cd_error *err)
         return describe_table(path, facts, err);
     if (kind == CD_FILE_DATASET && !names_model)
         return describe_dataset(run, facts, err);
-    return describe_model(path, model_formats[kind == CD_FILE_DATASET ? CD_FILE_MODEL : kind], facts, err);
+    return describe_model(path, kind, facts, err);
 }
 
 cd_status cli_info(cli_run *run, cd_error *err)
