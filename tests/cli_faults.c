@@ -225,15 +225,15 @@ Test(faults, asking_for_a_gpu_that_is_not_there_fails_in_one_sentence)
 Test(faults, without_a_gpu_auto_goes_on_with_the_cpu_and_says_so)
 {
     train_old_model();
-    static const char predict[] = "CUDA_VISIBLE_DEVICES= gpucd predict --device auto";
-    const outcome small = shell("%s rows.svm", predict);
+    static const char train[] = "CUDA_VISIBLE_DEVICES= gpucd train --device auto";
+    const outcome small = shell("%s rows.svm -m small.model", train);
     assert_status(small, 0);
     assert_contains(small.err, "the input is small");
 
     const outcome large = shell("{ printf '#%%01000000d\\n' {1..100}; cat rows.svm; } > large.svm && "
-                                "%s large.svm && rm large.svm",
-                                predict);
+                                "%s large.svm -m large.model && rm large.svm",
+                                train);
     assert_status(large, 0);
     assert_contains(large.err, "going on with the CPU");
-    cr_assert_str_eq(large.out, small.out);
+    cr_assert(same_files("large.model", "small.model"));
 }

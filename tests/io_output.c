@@ -22,7 +22,7 @@ static void replace(const char *path, const char *text)
 
 static const char *listing(void)
 {
-    return shell("ls -A d | xargs").out;
+    return shell("LC_ALL=C ls -A d | xargs").out;
 }
 
 Test(io_output, a_file_is_replaced_whole_with_its_mode_or_not_at_all)

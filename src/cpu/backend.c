@@ -25,7 +25,7 @@ static cd_status describe(int device, cd_device_info *info, cd_error *err)
 static cd_queue *open_queue(int device, size_t memory_limit, cd_error *err)
 {
     (void)memory_limit;
-    cd_queue *queue = cd_allocate(1, sizeof *queue, err);
+    cd_queue *queue = cd_allocate(1, sizeof(cd_cpu_queue), err);
     if (queue)
         *queue = (cd_queue){.backend = &cd_cpu_backend, .device = device};
     return queue;
@@ -33,6 +33,7 @@ static cd_queue *open_queue(int device, size_t memory_limit, cd_error *err)
 
 static void close_queue(cd_queue *queue)
 {
+    free(((cd_cpu_queue *)queue)->spare_sums);
     free(queue);
 }
 

@@ -7,6 +7,12 @@
 /* With fewer items than this, waking the threads costs more than it saves. */
 enum { CD_CPU_PARALLEL_ITEMS = 8192 };
 
+typedef struct {
+    cd_queue queue;       /* first, so that a cd_queue pointer leads here */
+    uint64_t *spare_sums; /* for scatters; all 0 between them */
+    size_t spare_count;
+} cd_cpu_queue;
+
 static inline bool cd_cpu_failed(const cd_queue *queue)
 {
     return queue->error.status != CD_OK;

@@ -177,7 +177,8 @@ cd_status cd_solver_start_from(cd_solver *s, const cd_model *model, cd_error *er
     const cd_keyed_values given = {model->count, model->keys, model->weights};
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
         double *weights = cd_values_by_column(space, given, s->outputs, 0);
-        cd_run_trial_from_array(space->queue, &(cd_call){space->work, {.array = weights}},
+        cd_run_trial_from_array(space->queue,
+                                &(cd_call){space->work, {.block = space->all, .array = weights}},
                                 space->work.x.count * s->outputs);
         space->queue->backend->release(space->queue, weights);
     }
