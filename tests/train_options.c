@@ -142,6 +142,15 @@ Test(backend_train, a_weight_is_a_count_of_copies_on_a_standardised_path)
     cr_assert(dump_weight(&model, 50, 0) == 0 && dump_weight(&model, 60, 0) == 0);
 }
 
+Test(backend_train, a_row_of_weight_0_may_hold_anything)
+{
+    use_reference_files();
+    assert_status(shell("(cat counts.svm; echo '-5:0 1:1e30 3:-1e30') > masked.svm"), 0);
+    gpucd_ok("train counts.svm --loss poisson --standardize -m clean.model");
+    gpucd_ok("train masked.svm --loss poisson --standardize");
+    assert_same_model("gpucd.model", "clean.model", 1e-4);
+}
+
 Test(backend_train, a_constant_target_gives_a_zero_model)
 {
     write_file("rows.svm", "0.1 1:1 3:7\n0.1 1:2.5\n0.1 2:1 3:7\n0.1 2:-4\n0.1 1:0.3\n0.1 3:1\n0.1\n");
