@@ -128,12 +128,13 @@ static cd_status take_classes(const header *h, int *places, cd_model *model, cd_
 static cd_status read_row(cd_line_reader *lines, const header *h, const int *places, const cd_model *model,
                           double *row, cd_error *err)
 {
+    const int count = h->solver->name == crammer_singer ? h->label_count : model->outputs;
     double stated[CD_MAX_CLASSES];
+    memset(stated, 0, (size_t)count * sizeof *stated);
     const char *field = cd_line_reader_next(lines, err);
     if (!field)
         return cd_fail(err, "%s: the LIBLINEAR model is truncated: it has too few weights", lines->name);
-    if (read_numbers(lines, field, stated,
-                     h->solver->name == crammer_singer ? h->label_count : model->outputs, err) != CD_OK)
+    if (read_numbers(lines, field, stated, count, err) != CD_OK)
         return err->status;
     if (model->outputs == 1)
         row[0] = model->class_count > 0 && places[0] == 0 ? -stated[0] : stated[0];
