@@ -8,7 +8,7 @@ check_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LIBRARIES = libgpucd.a
 libgpucd_a_SOURCES =
-EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/*/*.h)
+EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/*/*.h)
 CLEANFILES =
 
 dist_man_MANS = man/gpucd.1

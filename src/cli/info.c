@@ -84,8 +84,8 @@ static cd_status describe_model(const char *path, cd_file_kind kind, cJSON *fact
     cli_json_text(facts, "kind", "model");
     cli_json_text(facts, "format", formats[kind]);
     cli_json_text(facts, "loss", cd_losses[model.loss.kind].name);
-    if (model.loss.kind == CD_TWEEDIE || model.loss.kind == CD_HUBER)
-        cli_json_number(facts, model.loss.kind == CD_TWEEDIE ? "power" : "delta", model.loss.parameter);
+    if (cd_losses[model.loss.kind].parameter)
+        cli_json_number(facts, cd_losses[model.loss.kind].parameter, model.loss.parameter);
     if (model.class_count > 0)
         add_numbers(facts, "labels", model.classes, model.class_count);
     cli_json_count(facts, "outputs", (uint64_t)model.outputs);

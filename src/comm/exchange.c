@@ -5,15 +5,6 @@
 /* Below this many numbers, fewer calls matter more than using every link at once. */
 enum { SLICED_FROM = 1 << 16 };
 
-static void *scratch_of(cd_queue *queue, cd_scratch *scratch, size_t bytes, cd_place place)
-{
-    if (bytes > scratch->bytes) {
-        queue->backend->release(queue, scratch->memory);
-        *scratch = (cd_scratch){queue->backend->allocate(queue, bytes, place), bytes};
-    }
-    return scratch->memory;
-}
-
 /* No queue goes on until all have come this far. The host does not wait. */
 static void line_up(cd_team *team)
 {
@@ -34,7 +25,7 @@ static void add_within_process(cd_team *team, int64_t *const vectors[], size_t c
         cd_queue *queue = team->queues[owner];
         const size_t first = (size_t)owner * slice, length = CD_MIN(slice, count - first);
         int64_t *inbox =
-            scratch_of(queue, &cd_team_state_of(team)->inbox[owner], slice * sizeof *inbox, CD_ON_DEVICE);
+            cd_buffer_on_device(queue, &cd_team_state_of(team)->inbox[owner], slice * sizeof *inbox);
         for (int hop = 1; hop < shards; hop++) {
             team->backend->copy(queue, inbox, vectors[(owner + hop) % shards] + first,
                                 length * sizeof *inbox);
@@ -58,7 +49,7 @@ static void add_within_process(cd_team *team, int64_t *const vectors[], size_t c
 static void add_between_ranks(cd_team *team, int64_t *const vectors[], size_t count)
 {
     const size_t bytes = count * sizeof(int64_t), ranks = (size_t)team->ranks->count;
-    int64_t *sums = scratch_of(team->queues[0], &cd_team_state_of(team)->for_ranks, bytes, CD_PINNED);
+    int64_t *sums = cd_buffer_pinned(team->queues[0], &cd_team_state_of(team)->for_ranks, bytes);
     team->backend->copy(team->queues[0], sums, vectors[0], bytes);
     team->backend->wait(team->queues[0]);
     if (cd_team_failed(team))
@@ -87,7 +78,7 @@ void cd_team_merge(cd_team *team, cd_exact_sums *const totals[], int count)
     int64_t *parts[CD_MAX_SHARDS] = {0};
     for (int shard = 0; shard < team->count; shard++) {
         cd_queue *queue = team->queues[shard];
-        parts[shard] = scratch_of(queue, &cd_team_state_of(team)->parts[shard], bytes, CD_ON_DEVICE);
+        parts[shard] = cd_buffer_on_device(queue, &cd_team_state_of(team)->parts[shard], bytes);
         if (!parts[shard])
             return;
         team->backend->fill(queue, parts[shard], 0, bytes);

@@ -185,11 +185,11 @@ void cd_team_free(cd_team *team)
     cd_team_state *state = cd_team_state_of(team);
     join_starter(state);
     for (int shard = 0; shard < team->count; shard++) {
-        team->backend->release(team->queues[shard], state->inbox[shard].memory);
-        team->backend->release(team->queues[shard], state->parts[shard].memory);
+        cd_buffer_free(team->queues[shard], &state->inbox[shard]);
+        cd_buffer_free(team->queues[shard], &state->parts[shard]);
     }
     if (team->count > 0)
-        team->backend->release(team->queues[0], state->for_ranks.memory);
+        cd_buffer_free(team->queues[0], &state->for_ranks);
     close_queues(team);
     pthread_mutex_destroy(&state->lock);
     free(state);

@@ -3,14 +3,10 @@
 #define CD_COMM_TEAM_STATE_H
 
 #include "comm/team.h"
+#include "core/buffer.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
-
-typedef struct {
-    void *memory;
-    size_t bytes;
-} cd_scratch;
 
 typedef struct {
     cd_team team; /* first, so that a cd_team pointer leads here */
@@ -22,7 +18,7 @@ typedef struct {
     bool starter_runs, settled;
     cd_error failure;
 
-    cd_scratch inbox[CD_MAX_SHARDS], parts[CD_MAX_SHARDS], for_ranks;
+    cd_buffer inbox[CD_MAX_SHARDS], parts[CD_MAX_SHARDS], for_ranks;
 } cd_team_state;
 
 static inline cd_team_state *cd_team_state_of(cd_team *team)

@@ -7,8 +7,11 @@ const cd_loss_traits cd_losses[CD_LOSS_COUNT] = {
     [CD_SQUARED_HINGE] = {.name = "squared_hinge", .labels = CD_TWO_CLASSES, .has_corners = true},
     [CD_POISSON] = {.name = "poisson", .labels = CD_LABEL_NOT_NEGATIVE, .log_link = true},
     [CD_GAMMA] = {.name = "gamma", .labels = CD_LABEL_POSITIVE, .log_link = true},
-    [CD_TWEEDIE] = {.name = "tweedie", .labels = CD_LABEL_NOT_NEGATIVE, .log_link = true},
-    [CD_HUBER] = {.name = "huber", .labels = CD_ANY_LABEL, .has_corners = true},
+    [CD_TWEEDIE] = {.name = "tweedie",
+                    .parameter = "power",
+                    .labels = CD_LABEL_NOT_NEGATIVE,
+                    .log_link = true},
+    [CD_HUBER] = {.name = "huber", .parameter = "delta", .labels = CD_ANY_LABEL, .has_corners = true},
 };
 
 bool cd_loss_find(const char *name, cd_loss_kind *kind)

@@ -33,6 +33,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
+    const char *parameter; /* its name, or NULL if the loss has none */
     cd_label_rule labels;
     bool log_link;      /* the response is exp(m) */
     bool probabilistic; /* the response is a class's probability, and the loss never reaches 0 */

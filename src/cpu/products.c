@@ -6,7 +6,7 @@
 #include <omp.h>
 #include <stdlib.h>
 
-enum { PIECES_AT_ONCE = 32, COLUMNS_AT_ONCE = 512, PARALLEL_ENTRIES = 1 << 16 };
+enum { CACHE_LINE = 64, PIECES_AT_ONCE = 32, COLUMNS_AT_ONCE = 512, PARALLEL_ENTRIES = 1 << 16 };
 
 static int64_t likely_entries(cd_block block)
 {
@@ -42,6 +42,17 @@ static cd_moments sum_column(const cd_gather *gather, int64_t column)
     return sums;
 }
 
+/* A piece is too short for the processor's own prefetching to get going. */
+static void prefetch_piece(const cd_columns *x, int64_t piece)
+{
+    const cd_range entries = cd_piece_entries(x, x->piece_column[piece], piece);
+    for (int64_t k = entries.first; k < entries.end; k += CACHE_LINE / sizeof *x->row) {
+        __builtin_prefetch(x->row + k);
+        if (x->value)
+            __builtin_prefetch(x->value + k);
+    }
+}
+
 void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
 {
     if (cd_cpu_failed(queue))
@@ -52,6 +63,8 @@ void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
 #pragma omp for schedule(dynamic, PIECES_AT_ONCE)
         for (int64_t i = 0; i < block.pieces.count; i++) {
             const int64_t piece = cd_list_item(block.pieces, i), column = gather->x.piece_column[piece];
+            if (i + 1 < block.pieces.count && !block.limit)
+                prefetch_piece(&gather->x, cd_list_item(block.pieces, i + 1));
             if (cd_block_has(&block, column))
                 gather->of_piece[piece] = sum_entries(gather, cd_piece_entries(&gather->x, column, piece));
         }

@@ -34,8 +34,8 @@ cd_status cd_export_json(const cd_model *model, const size_t *positions, const c
 {
     const cd_loss_kind loss = model->loss.kind;
     (void)fprintf(out, "{\"loss\":\"%s\"", cd_losses[loss].name);
-    if (loss == CD_TWEEDIE || loss == CD_HUBER)
-        print_numbers(loss == CD_TWEEDIE ? "power" : "delta", &model->loss.parameter, 1, false, out);
+    if (cd_losses[loss].parameter)
+        print_numbers(cd_losses[loss].parameter, &model->loss.parameter, 1, false, out);
     print_numbers("labels", model->classes, model->class_count, true, out);
     print_numbers("alpha", &model->alpha, 1, false, out);
     print_numbers("lambda", &model->lambda, 1, false, out);

@@ -15,7 +15,7 @@ enum { OWN_TENSORS = 5, OWN_NOTES = 10 };
 
 static bool has_parameter(cd_loss loss)
 {
-    return loss.kind == CD_TWEEDIE || loss.kind == CD_HUBER;
+    return cd_losses[loss.kind].parameter != NULL;
 }
 
 /* Returns how many of the OWN_TENSORS the model has. */

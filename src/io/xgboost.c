@@ -61,7 +61,7 @@ static cd_status read_objective(const cJSON *learner, const char *name, cd_model
         return cd_fail(err, "%s: XGBoost's objective \"%s\" has no counterpart here", name,
                        cd_quote_string(text_of(stated, "name")).text);
     model->loss.kind = o->loss;
-    if (o->loss == CD_TWEEDIE || o->loss == CD_HUBER)
+    if (cd_losses[o->loss].parameter)
         model->loss.parameter = setting_of(member(stated, o->group), o->setting);
 
     const cJSON *settings = member(learner, "learner_model_param");
@@ -175,7 +175,7 @@ cd_status cd_export_xgboost(const cd_model *model, FILE *out, cd_error *err)
         if (++o == objectives + CD_LENGTH(objectives))
             return cd_fail(err, "XGBoost has no objective like %s", cd_losses[loss].name);
     const char *no_margin = loss == CD_LOGISTIC ? "5E-1" : cd_losses[loss].log_link ? "1E0" : "0E0";
-    const double setting = loss == CD_TWEEDIE || loss == CD_HUBER ? model->loss.parameter : model->outputs;
+    const double setting = cd_losses[loss].parameter ? model->loss.parameter : model->outputs;
 
     (void)fputs("{\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[],"
                 "\"gradient_booster\":{\"model\":{\"boosted_rounds\":1,\"weights\":[",

@@ -1,9 +1,9 @@
 /* Setting up a problem on the shards, and changing its rows and weights between fits. */
 #include "core/host.h"
 #include "solver/checks.h"
+#include "solver/load/shard.h"
+#include "solver/load/upload.h"
 #include "solver/pass.h"
-#include "solver/shard.h"
-#include "solver/upload.h"
 #include "solver/weights.h"
 
 #include <stdlib.h>

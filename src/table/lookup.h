@@ -3,9 +3,9 @@
 #define CD_TABLE_LOOKUP_H
 
 #include "comm/team.h"
+#include "core/buffer.h"
 #include "core/rows.h"
 #include "stages/pull.h"
-#include "table/buffer.h"
 
 typedef struct {
     cd_queue *queue;

@@ -1,9 +1,9 @@
 /* Which shard owns which keys, and getting each entry to its owner. */
-#ifndef CD_SOLVER_DEALING_H
-#define CD_SOLVER_DEALING_H
+#ifndef CD_SOLVER_LOAD_DEALING_H
+#define CD_SOLVER_LOAD_DEALING_H
 
 #include "comm/team.h"
-#include "solver/parcel.h"
+#include "solver/load/parcel.h"
 
 enum { CD_BUCKETS = 4096 };
 

@@ -1,9 +1,9 @@
 /* A batch of rows packed into one run of bytes, so that one copy moves it to a device or another rank. */
-#ifndef CD_SOLVER_PARCEL_H
-#define CD_SOLVER_PARCEL_H
+#ifndef CD_SOLVER_LOAD_PARCEL_H
+#define CD_SOLVER_LOAD_PARCEL_H
 
 #include "core/rows.h"
-#include "solver/arena.h"
+#include "solver/load/arena.h"
 
 typedef struct {
     uint32_t first_row, rows, entries;

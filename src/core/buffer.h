@@ -1,6 +1,6 @@
 /* Memory of a backend that is reused from piece to piece, since allocating it is slow. */
-#ifndef CD_TABLE_BUFFER_H
-#define CD_TABLE_BUFFER_H
+#ifndef CD_CORE_BUFFER_H
+#define CD_CORE_BUFFER_H
 
 #include "core/backend.h"
 

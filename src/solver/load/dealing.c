@@ -1,4 +1,4 @@
-#include "solver/dealing.h"
+#include "solver/load/dealing.h"
 
 #include "core/host.h"
 

@@ -1,4 +1,4 @@
-#include "solver/upload.h"
+#include "solver/load/upload.h"
 
 #include "core/host.h"
 

@@ -1,4 +1,4 @@
-#include "solver/parcel.h"
+#include "solver/load/parcel.h"
 
 static size_t padded(size_t count, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "solver/arena.h"
+#include "solver/load/arena.h"
 
 #include "core/host.h"
 

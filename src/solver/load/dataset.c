@@ -1,8 +1,8 @@
 #include "solver/dataset.h"
 
 #include "core/host.h"
-#include "solver/dealing.h"
-#include "solver/shard.h"
+#include "solver/load/dealing.h"
+#include "solver/load/shard.h"
 #include "stages/run.h"
 
 #include <stdlib.h>

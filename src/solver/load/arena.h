@@ -1,6 +1,6 @@
 /* Many small allocations that are freed together, carved from slabs of growing size. */
-#ifndef CD_SOLVER_ARENA_H
-#define CD_SOLVER_ARENA_H
+#ifndef CD_SOLVER_LOAD_ARENA_H
+#define CD_SOLVER_LOAD_ARENA_H
 
 #include "core/backend.h"
 

@@ -1,7 +1,7 @@
 /* Copies to one device from many threads, each through a small pinned buffer of its own. That is several
  * times as fast as copying from ordinary memory. */
-#ifndef CD_SOLVER_UPLOAD_H
-#define CD_SOLVER_UPLOAD_H
+#ifndef CD_SOLVER_LOAD_UPLOAD_H
+#define CD_SOLVER_LOAD_UPLOAD_H
 
 #include "core/backend.h"
 

@@ -1,6 +1,6 @@
 /* Builds one shard's columns on its device. Failures stay in the shard's queue. */
-#ifndef CD_SOLVER_SHARD_H
-#define CD_SOLVER_SHARD_H
+#ifndef CD_SOLVER_LOAD_SHARD_H
+#define CD_SOLVER_LOAD_SHARD_H
 
 #include "solver/dataset.h"
 

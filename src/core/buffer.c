@@ -1,4 +1,4 @@
-#include "table/buffer.h"
+#include "core/buffer.h"
 
 enum { SMALLEST_BUFFER = 64 << 10 };
 

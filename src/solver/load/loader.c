@@ -1,8 +1,8 @@
 /* From the reader's pieces to each shard's batches on its device. */
 #include "core/host.h"
-#include "solver/dealing.h"
-#include "solver/shard.h"
-#include "solver/upload.h"
+#include "solver/load/dealing.h"
+#include "solver/load/shard.h"
+#include "solver/load/upload.h"
 
 #include <omp.h>
 #include <pthread.h>

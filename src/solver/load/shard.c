@@ -1,6 +1,6 @@
-#include "solver/shard.h"
+#include "solver/load/shard.h"
 
-#include "solver/upload.h"
+#include "solver/load/upload.h"
 #include "solver/workspace.h"
 #include "stages/run.h"
 #include "table/key_index.h"
