@@ -125,12 +125,11 @@ static cd_status take_classes(const header *h, int *places, cd_model *model, cd_
     return err->status;
 }
 
-static cd_status read_row(cd_line_reader *lines, const header *h, const int *places, const cd_model *model,
-                          double *row, cd_error *err)
+/* `stated` is room for the line's numbers. */
+static cd_status read_row(cd_line_reader *lines, double *stated, const header *h, const int *places,
+                          const cd_model *model, double *row, cd_error *err)
 {
     const int count = h->solver->name == crammer_singer ? h->label_count : model->outputs;
-    double stated[CD_MAX_CLASSES];
-    memset(stated, 0, (size_t)count * sizeof *stated);
     const char *field = cd_line_reader_next(lines, err);
     if (!field)
         return cd_fail(err, "%s: the LIBLINEAR model is truncated: it has too few weights", lines->name);
@@ -148,6 +147,7 @@ static cd_status read_weights(cd_line_reader *lines, const header *h, const int 
                               cd_error *err)
 {
     const size_t outputs = (size_t)model->outputs;
+    double stated[CD_MAX_CLASSES] = {0};
     size_t key_capacity = 0, weight_capacity = 0;
     for (cd_model_allocate(model, 0, err); err->status == CD_OK && model->count < (size_t)h->features;
          model->count++) {
@@ -156,11 +156,11 @@ static cd_status read_weights(cd_line_reader *lines, const header *h, const int 
                 CD_OK)
             break;
         model->keys[model->count] = model->count + 1;
-        read_row(lines, h, places, model, model->weights + model->count * outputs, err);
+        read_row(lines, stated, h, places, model, model->weights + model->count * outputs, err);
     }
     model->fits_bias = h->bias >= 0;
     if (err->status != CD_OK ||
-        (model->fits_bias && read_row(lines, h, places, model, model->bias, err) != CD_OK))
+        (model->fits_bias && read_row(lines, stated, h, places, model, model->bias, err) != CD_OK))
         return err->status;
     for (size_t output = 0; model->fits_bias && output < outputs; output++)
         model->bias[output] *= h->bias;
