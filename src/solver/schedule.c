@@ -11,6 +11,7 @@ enum {
     FIRST_ITERATIONS = 32,
     MOST_ITERATIONS = 2000,
     SETUP_ITERATIONS = 3, /* what setting up and finding the length cost */
+    FEW_WEIGHTS = 128,
     MOST_REPEATS = 20,
     SHORTEST_INTERVAL = 4,
     LONGEST_INTERVAL_IF_SMALL = 8,
@@ -26,8 +27,11 @@ void cd_schedule_start(cd_fit *f)
 {
     const double affordable = BUDGET / (cd_sweep_size(f->solver) + OVERHEAD * f->solver->outputs);
     const int iterations = (int)fmin(fmax(affordable, LEAST_ITERATIONS), MOST_ITERATIONS);
+    /* With few weights a check can afford to finish, however many rows there are. */
+    const size_t weights = f->solver->data->features * (size_t)f->solver->outputs;
+    const int checking = weights <= FEW_WEIGHTS ? CD_MAX(iterations, (int)weights) : iterations;
     f->newton = (cd_newton_schedule){SHORTEST_INTERVAL, SHORTEST_INTERVAL,
-                                     CD_MIN(iterations, FIRST_ITERATIONS), iterations};
+                                     CD_MIN(iterations, FIRST_ITERATIONS), checking};
 }
 
 /* A step that was cut short is repeated while iterations are left, as each repeat can free a direction. */

@@ -56,10 +56,13 @@ static bool gap_is_worth_trying(cd_fit *f, bool took_newton_step, double allowed
 static double margin_for(const cd_fit *f)
 {
     const cd_stopping *stopping = &f->stopping;
-    if (!f->is_small || f->options->classic || stopping->converged_at >= 0)
+    /* Passes that visit only the top few columns are cheap too, and their trend says less. */
+    const bool is_cheap = f->is_small || cd_top_k(f->solver, f->options) > 0;
+    if (!is_cheap || f->options->classic || stopping->converged_at >= 0)
         return MARGIN;
-    return stopping->has_gap && stopping->best_gap > WIDE_GAP * stopping->goal ? MARGIN_IF_GAP_IS_WIDE
-                                                                               : MARGIN_IF_SMALL;
+    return f->is_small && stopping->has_gap && stopping->best_gap > WIDE_GAP * stopping->goal
+               ? MARGIN_IF_GAP_IS_WIDE
+               : MARGIN_IF_SMALL;
 }
 
 static bool has_met_goal(cd_fit *f, bool took_newton_step)
