@@ -28,13 +28,13 @@ cd_status cd_loader_add(cd_loader *loader, int worker, const cd_rows *rows, bool
 
 /* Awaits the team and turns the rows into columns. `outputs` tells how much room to leave for the solver.
  * Afterwards only cd_loader_free may be called. */
-cd_status cd_loader_finish(cd_loader *loader, int outputs, cd_dataset **data, cd_error *err);
+cd_status cd_loader_finish(cd_loader *loader, int outputs, cd_dataset **out, cd_error *err);
 
 void cd_loader_free(cd_loader *loader); /* Accepts NULL. */
 
 /* Awaits the team and copies labelled columns to it, with no transposing. Every rank passes all of them. */
 cd_status cd_dataset_from_columns(cd_team *team, const cd_host_columns *columns, int outputs,
-                                  cd_dataset **data, cd_error *err);
+                                  cd_dataset **out, cd_error *err);
 
 /* A hash of the labels, row weights and entries, the same on any device and with any shards. */
 cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, cd_error *err);

@@ -4,13 +4,14 @@
 #include "core/host.h"
 #include "solver/checks.h"
 #include "solver/classic.h"
+#include "solver/retrace.h"
 #include "solver/subspace.h"
 
 #include <stdlib.h>
 
 static const double SMALL_SWEEP = 1 << 20;
 
-enum { LONGEST_SURVEY_INTERVAL = 8 };
+enum { LONGEST_SURVEY_INTERVAL = 8, PASSES_BEFORE_RETRACING = 32 };
 
 double cd_fit_survey(cd_fit *f)
 {
@@ -44,6 +45,14 @@ static void descend(cd_fit *f)
         s->moving = CD_WORKING_SET;
 }
 
+/* Once, on small data, if the gap does not even prove that the objective is within half of the optimum. */
+static bool should_retrace(const cd_fit *f)
+{
+    const cd_solver *s = f->solver;
+    return f->report.passes == PASSES_BEFORE_RETRACING && f->is_small && f->started_cold && !s->retracing &&
+           (s->alpha > 0 || s->lambda > 0) && f->report.ending != CD_CONVERGED && f->stopping.best_gap > 0.5;
+}
+
 /* Returns whether the fit is over. */
 static bool take_pass(cd_fit *f, double began, cd_error *err)
 {
@@ -51,6 +60,10 @@ static bool take_pass(cd_fit *f, double began, cd_error *err)
     const cd_fit_options *options = f->options;
     f->report.gap = NAN;
     if (!options->classic) {
+        if (should_retrace(f) && cd_retrace(s, options->max_seconds - (cd_seconds() - began), err) == CD_OK) {
+            cd_forget_steps(s);
+            cd_fit_survey(f);
+        }
         descend(f);
     } else if (!cd_run_classic_round(s, &f->passes)) {
         f->report.ending = CD_DIVERGED;
@@ -105,6 +118,7 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     cd_fit f = {.solver = s,
                 .options = options,
                 .is_small = cd_sweep_size(s) <= SMALL_SWEEP,
+                .started_cold = s->bias_is_best,
                 .passes = {.options = options},
                 .report = {.gap = NAN}};
     cd_set_penalties(s, options->alpha, options->lambda, s->frozen);

@@ -24,6 +24,7 @@ typedef struct {
     cd_solver *solver;
     const cd_fit_options *options;
     bool is_small; /* a sweep costs little more than starting its stages */
+    bool started_cold;
     cd_passes passes;
     int next_survey;
     cd_progress progress;

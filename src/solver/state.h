@@ -38,6 +38,7 @@ struct cd_solver {
     int outputs, class_count;
     double *classes;
     bool frozen;                        /* while the unpenalised weights are fitted alone */
+    bool retracing;                     /* see retrace.h */
     bool bias_is_best;                  /* nothing has moved since the start from zero weights */
     double total_weight, alpha, lambda; /* as the user sees them */
 
