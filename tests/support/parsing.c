@@ -132,8 +132,8 @@ model_dump dump_model(const char *path)
     }
     cr_assert_str_eq(line[0], "bias");
     dump.bias = read_values(line + 1, outputs, keep(calloc(outputs, sizeof(double))));
-    dump.keys = keep(calloc(dump.count + 1, sizeof *dump.keys));
-    dump.weights = keep(calloc(dump.count + 1, outputs * sizeof *dump.weights));
+    dump.keys = keep(calloc(table.rows + 1, sizeof *dump.keys));
+    dump.weights = keep(calloc(table.rows + 1, outputs * sizeof *dump.weights));
     for (size_t i = 0; i < dump.count; i++) {
         line += table.columns;
         dump.keys[i] = strtoull(line[0], NULL, 10);
