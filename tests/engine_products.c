@@ -188,5 +188,5 @@ Test(backend_products, past_the_memory_limit)
                            .row_entries = 180,
                            .piece_rows = 300,
                            .has_values = true,
-                           .memory_limit = 72 << 20});
+                           .memory_limit = 48 << 20});
 }

@@ -50,11 +50,11 @@ CD_SHARED void cd_slot_claim(const cd_key_slots *table, uint64_t key)
         cd_slot *slot = &table->slots[at];
         /* A key is written once, so a stale read can only be CD_NO_KEY, which the swap corrects. */
         uint64_t seen = slot->key;
-        if (seen == CD_NO_KEY) {
-            if ((int64_t)cd_atomic_load((const uint64_t *)table->claims) > table->room)
-                return;
+        const bool may_be_full = seen == CD_NO_KEY || probes % 64 == 63;
+        if (may_be_full && (int64_t)cd_atomic_load((const uint64_t *)table->claims) > table->room)
+            return;
+        if (seen == CD_NO_KEY)
             seen = cd_atomic_swap_if(&slot->key, CD_NO_KEY, mark);
-        }
         if (seen == CD_NO_KEY)
             slot->row = (uint64_t)cd_atomic_add(table->claims, 1);
         if (seen == CD_NO_KEY || seen == mark)

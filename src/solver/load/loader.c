@@ -62,14 +62,15 @@ static void close_destination(destination *device)
     *device = (destination){0};
 }
 
-/* Batches take at most half the shard's budget, since the columns are built beside them. */
+/* Batches take a third of the shard's budget at most, since the key table and the columns come beside them.
+ */
 static cd_status upload_parcel(cd_loader *loader, int shard, int worker, cd_parcel *parcel, cd_error *err)
 {
     destination *device = &loader->device;
     pthread_mutex_lock(&loader->lock);
     if (!device->uploader) {
         cd_queue *queue = loader->team->queues[shard];
-        device->memory = (cd_arena){.queue = queue, .device_limit = cd_shard_budget(loader->team, shard) / 2};
+        device->memory = (cd_arena){.queue = queue, .device_limit = cd_shard_budget(loader->team, shard) / 3};
         device->uploader = cd_uploader_new(queue, loader->workers, err);
     }
     char *bytes = device->uploader ? cd_arena_take(&device->memory, cd_parcel_size(parcel), err) : NULL;

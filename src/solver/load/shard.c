@@ -5,7 +5,7 @@
 #include "stages/run.h"
 #include "table/key_index.h"
 
-/* More than the threads that a device has in flight, so that they cannot fill the table by overshooting. */
+/* The key table starts with room for this many, or in a sixteenth of the shard's budget. */
 static const int64_t FIRST_ROOM = 1 << 20;
 /* Keys are claimed in groups of about this many entries; a group that outgrows the table is done again. */
 static const int64_t GROUP_ENTRIES = 32 << 20;
@@ -102,11 +102,11 @@ static void index_columns(cd_queue *queue, cd_columns *x)
     cd_run_find_tile_starts(queue, x, starts);
 }
 
-static int64_t claim_all_keys(cd_queue *queue, const cd_batch *batches, size_t count, int64_t entries,
+static int64_t claim_all_keys(cd_queue *queue, const cd_batch *batches, size_t count, int64_t first_room,
                               cd_key_slots *table)
 {
     int64_t keys = 0;
-    cd_key_index_reserve(queue, table, CD_MIN(entries, FIRST_ROOM));
+    cd_key_index_reserve(queue, table, first_room);
     for (size_t first = 0; first < count && queue->error.status == CD_OK;) {
         size_t end = first;
         for (int64_t grouped = 0; end < count && grouped < GROUP_ENTRIES; end++)
@@ -145,7 +145,9 @@ void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches,
     cd_shard_check_room(data->team, shard, x, outputs);
 
     cd_key_slots table = {0};
-    x->count = claim_all_keys(queue, batches, count, x->entries, &table);
+    const size_t affordable = cd_shard_budget(data->team, shard) / 16 / (4 * sizeof(cd_slot));
+    const int64_t first_room = CD_MIN(x->entries, (int64_t)CD_MIN(affordable, (size_t)FIRST_ROOM));
+    x->count = claim_all_keys(queue, batches, count, first_room, &table);
     number_columns(queue, &table, x);
     allocate_entries(data, shard, has_values, batch_bytes, outputs);
     x->start = cd_device_zeros(queue, (size_t)x->count + 1, sizeof *x->start);
