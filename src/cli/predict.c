@@ -31,12 +31,6 @@ static char *write_prediction(const prediction *work, char *out, double *margins
     return cli_write_numbers(out, margins, (size_t)model->outputs, '\t', cd_format_9g);
 }
 
-static int ascending(const void *a, const void *b)
-{
-    const uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
 static void order_by_slot(const cd_rows *rows, size_t row, uint64_t *order)
 {
     const uint32_t first = rows->start[row], count = rows->start[row + 1] - first;
@@ -46,7 +40,7 @@ static void order_by_slot(const cd_rows *rows, size_t row, uint64_t *order)
         sorted &= i == 0 || order[i - 1] < order[i];
     }
     if (!sorted)
-        qsort(order, count, sizeof *order, ascending);
+        qsort(order, count, sizeof *order, cd_compare_keys);
 }
 
 static char *write_slots(char *out, const cli_scored *piece, size_t outputs, const uint64_t *order,
@@ -129,7 +123,7 @@ static cd_status check_usage(const cli_options *options, cd_error *err)
 {
     if (options->by_slot && options->given[OPT_TYPE] && options->type != CLI_TYPE_MARGIN)
         return cd_fail_usage(err, "--by-slot divides the margin, and goes with no other --type");
-    return cli_options_exclude(options, OPT_NO_LABELS, OPT_WEIGHTED_LABELS, err);
+    return CD_OK;
 }
 
 cd_status cli_predict(cli_run *run, cd_error *err)

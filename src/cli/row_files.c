@@ -24,8 +24,6 @@ static int standard_inputs(const cli_options *options)
 cd_status cli_row_files_open(cli_row_files *files, const cli_options *options, const cd_model *model,
                              cd_error *err)
 {
-    if (cli_options_exclude(options, OPT_OFFSETS, OPT_NO_OFFSETS, err) != CD_OK)
-        return err->status;
     if (model->needs_offsets && !options->offsets && !options->no_offsets)
         return cd_fail_usage(err, "%s was trained with offsets: give --offsets FILE, or --no-offsets for 0",
                              options->model);

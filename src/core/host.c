@@ -53,6 +53,12 @@ void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
         memcpy((char *)to + at, (const char *)from + at, CD_MIN(bytes - at, HUGE_PAGE));
 }
 
+int cd_compare_keys(const void *left, const void *right)
+{
+    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 double cd_seconds(void)
 {
     struct timespec now;

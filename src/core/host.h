@@ -1,4 +1,4 @@
-/* Host memory and the clock. */
+/* Host memory, sorting and the clock. */
 #ifndef CD_CORE_HOST_H
 #define CD_CORE_HOST_H
 
@@ -13,6 +13,9 @@ cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, 
 
 /* memcpy, for arrays so large that one core cannot keep up with memory. */
 void cd_copy_on_all_threads(void *to, const void *from, size_t bytes);
+
+/* For qsort and bsearch: orders items that are, or start with, a uint64_t. */
+int cd_compare_keys(const void *left, const void *right);
 
 /* Seconds on a clock that never goes back. */
 double cd_seconds(void);

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 
 typedef struct {
-    uint64_t order;
+    uint64_t order; /* first, for cd_compare_keys */
     int worker;
     size_t rows, first_row, first_entry;
     uint32_t *start, *numbers;
@@ -62,13 +62,6 @@ static cd_status keep_piece(void *context, int worker, const cd_rows *rows, cd_e
     return err->status;
 }
 
-/* For keys, and for blocks, which start with their order. */
-static int ascending(const void *left, const void *right)
-{
-    const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 static cd_status order_blocks(conversion *c, cd_error *err)
 {
     for (int w = 0; w < c->threads; w++)
@@ -79,7 +72,7 @@ static cd_status order_blocks(conversion *c, cd_error *err)
     for (int w = 0; w < c->threads; w++)
         for (size_t i = 0; i < c->parts[w].count; i++)
             *next++ = c->parts[w].blocks[i];
-    qsort(c->blocks, c->block_count, sizeof *c->blocks, ascending);
+    qsort(c->blocks, c->block_count, sizeof *c->blocks, cd_compare_keys);
     c->has_labels = c->block_count == 0 || c->blocks[0].labels;
     for (block *b = c->blocks; b < next; b++) {
         b->first_row = c->rows;
@@ -108,7 +101,7 @@ static cd_status order_keys(conversion *c, cd_error *err)
     c->keys = keep_copy(&c->pool, all.keys, all.count, sizeof *c->keys, err);
     uint32_t *ranks = cd_pool_allocate(&c->pool, all.count, sizeof *ranks, err);
     if (c->keys && ranks) {
-        qsort(c->keys, c->key_count, sizeof *c->keys, ascending);
+        qsort(c->keys, c->key_count, sizeof *c->keys, cd_compare_keys);
         for (size_t column = 0; column < c->key_count; column++)
             ranks[cd_key_number(&all, c->keys[column], err)] = (uint32_t)column;
         for (worker_part *part = c->parts; part < c->parts + c->threads; part++)

@@ -125,7 +125,8 @@ cd_status cd_read_numbers(const char *path, cd_number_rule rule, double **number
 }
 
 typedef struct {
-    uint64_t key, line;
+    uint64_t key; /* first, for cd_compare_keys */
+    uint64_t line;
     union {
         double numbers[2];
         size_t name; /* where it starts */
@@ -155,17 +156,11 @@ static const char *next_keyed(cd_line_reader *lines, const char *expected, keyed
     return refuse(lines, list->count == 0, expected, end && *end == ':' ? NULL : &cause, err);
 }
 
-static int by_key(const void *left, const void *right)
-{
-    const keyed_line *a = left, *b = right;
-    return (a->key > b->key) - (a->key < b->key);
-}
-
 static cd_status sort_keyed(keyed_lines *list, const char *name, cd_error *err)
 {
     if (err->status != CD_OK || list->count == 0)
         return err->status;
-    qsort(list->items, list->count, sizeof *list->items, by_key);
+    qsort(list->items, list->count, sizeof *list->items, cd_compare_keys);
     for (const keyed_line *a = list->items, *b = a + 1; b < list->items + list->count; a++, b++)
         if (a->key == b->key)
             return cd_fail(err, "%s:%" PRIu64 ": key %" PRIu64 " is already on line %" PRIu64, name,
@@ -262,8 +257,8 @@ const char *cd_names_find(const cd_names *names, uint64_t key)
 {
     if (names->list.count == 0)
         return NULL;
-    const keyed_line *found =
-        bsearch(&(keyed_line){.key = key}, names->list.items, names->list.count, sizeof *found, by_key);
+    const keyed_line *found = bsearch(&(keyed_line){.key = key}, names->list.items, names->list.count,
+                                      sizeof *found, cd_compare_keys);
     return found ? names->text + found->name : NULL;
 }
 

@@ -105,9 +105,8 @@ static void pick_rows(void *array, size_t row_bytes, const uint32_t *order, size
 
 static int by_key(const void *a, const void *b, void *keys)
 {
-    const uint64_t x = ((const uint64_t *)keys)[*(const uint32_t *)a],
-                   y = ((const uint64_t *)keys)[*(const uint32_t *)b];
-    return (x > y) - (x < y);
+    const uint64_t *key = keys;
+    return cd_compare_keys(key + *(const uint32_t *)a, key + *(const uint32_t *)b);
 }
 
 static void keep_seen_keys_in_order(cd_model *model, const uint64_t *unseen, bool is_sorted, cd_error *err)
