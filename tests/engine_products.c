@@ -1,10 +1,10 @@
 /* Loading, gathering and scattering against plain loops over the rows, at sizes that need several pieces,
- * tiles and slabs, a larger key table, and streaming. */
+ * tiles, bands and slabs, a larger key table, and streaming. */
 #include "core/host.h"
-#include "solver/dataset.h"
-#include "solver/state.h"
+#include "solver/arrange.h"
 #include "support/support.h"
 
+#include <omp.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -48,6 +48,7 @@ static void add_piece(cd_loader *loader, const shape *s, size_t first, cd_error 
     rows.values = s->has_values ? values : NULL;
     for (size_t r = 0; r < count; r++) {
         start[r + 1] = start[r] + entries_of(s, first + r);
+        labels[r] = (double)((first + r) % 3);
         for (uint32_t k = 0; k < entries_of(s, first + r); k++) {
             rows.key_bits |= keys[start[r] + k] = key_of(s, key_number(s, first + r, k));
             values[start[r] + k] = value_of(s, first + r, k);
@@ -57,9 +58,17 @@ static void add_piece(cd_loader *loader, const shape *s, size_t first, cd_error 
     free(start), free(keys), free(values), free(labels);
 }
 
-static cd_dataset *load(const shape *s, cd_team *team)
+static bool on_gpu(void)
+{
+    return strcmp(test_device(), "gpu") == 0;
+}
+
+static cd_dataset *load(const shape *s)
 {
     cd_error err = {0};
+    cd_team *team = cd_team_new(&(cd_team_options){.device = on_gpu() ? CD_DEVICE_GPU : CD_DEVICE_CPU,
+                                                   .memory_limit = s->memory_limit},
+                                &err);
     cd_dataset *data = NULL;
     cd_loader *loader = cd_loader_new(team, 2, &err);
     for (size_t piece = (size_t)cd_divide_up((int64_t)s->rows, s->piece_rows); piece-- > 0;)
@@ -67,6 +76,15 @@ static cd_dataset *load(const shape *s, cd_team *team)
     cr_assert_eq(cd_loader_finish(loader, 1, &data, &err), CD_OK, "%s", err.message);
     cd_loader_free(loader);
     return data;
+}
+
+static void unload(cd_dataset *data)
+{
+    cd_team *team = data->team;
+    cd_error err = {0};
+    cr_assert_eq(cd_team_finish(team, &err), CD_OK, "%s", err.message);
+    cd_dataset_free(data);
+    cd_team_free(team);
 }
 
 /* Small multiples of powers of two, so that every sum is exact. */
@@ -80,11 +98,6 @@ static double step_of(uint64_t key)
     return (double)(cd_hash_pair(1, key) % 7) - 3;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
-}
-
 static void compare(const shape *s, const uint64_t *keys, size_t count, const cd_moments *moments,
                     const int64_t *image, double unit)
 {
@@ -93,7 +106,7 @@ static void compare(const shape *s, const uint64_t *keys, size_t count, const cd
         double sum = 0;
         for (uint32_t k = 0; k < entries_of(s, row); k++) {
             const uint64_t key = key_of(s, key_number(s, row, k));
-            const uint64_t *found = bsearch(&key, keys, count, sizeof key, by_value);
+            const uint64_t *found = bsearch(&key, keys, count, sizeof key, cd_compare_keys);
             if (!found)
                 cr_assert_fail("a key of row %zu has no column", row);
             const double x = value_of(s, row, k);
@@ -118,17 +131,38 @@ static void *fetch(cd_queue *queue, const void *from, size_t bytes)
     return to;
 }
 
+/* The CPU shares out the work differently for one thread, for few and for many. */
+static const int thread_counts[] = {1, 2, 7};
+
+/* Thirds are not exact, so a change in the order of addition would show. */
+static void check_vector_gather(const cd_workspace *space, cd_block block, const cd_moments *of_model)
+{
+    const cd_work *work = &space->work;
+    const size_t rows = (size_t)work->x.rows, count = (size_t)work->x.count;
+    double *vector = keep(calloc(rows, sizeof *vector));
+    for (size_t row = 0; row < rows; row++)
+        vector[row] = model_of(row).g / 3.0;
+    space->queue->backend->copy(space->queue, work->vector, vector, rows * sizeof *vector);
+    const cd_moments *first = NULL;
+    for (size_t t = 0; t < CD_LENGTH(thread_counts); t++) {
+        omp_set_num_threads(thread_counts[t]);
+        space->queue->backend->gather(space->queue, &(cd_gather){work->x, block, NULL, work->vector,
+                                                                 work->piece_moments, work->moments});
+        const cd_moments *sums = fetch(space->queue, work->moments, count * sizeof *sums);
+        first = first ? first : sums;
+        for (size_t j = 0; j < count; j++)
+            if (fabs(sums[j].gx - of_model[j].gx / 3) > 1e-7 || sums[j].gx != first[j].gx)
+                cr_assert_fail("column %zu has %.17g on %d threads", j, sums[j].gx, thread_counts[t]);
+    }
+}
+
 static void check_products(const shape s)
 {
-    cd_error err = {0};
-    const bool on_gpu = strcmp(test_device(), "gpu") == 0;
-    cd_team *team = cd_team_new(
-        &(cd_team_options){.device = on_gpu ? CD_DEVICE_GPU : CD_DEVICE_CPU, .memory_limit = s.memory_limit},
-        &err);
-    cd_dataset *data = load(&s, team);
-    cd_queue *queue = team->queues[0];
+    cd_dataset *data = load(&s);
+    cd_queue *queue = data->team->queues[0];
+    const cd_backend *backend = queue->backend;
     const cd_columns *x = &data->shards[0];
-    cr_assert_eq(x->streamed, on_gpu && s.memory_limit > 0);
+    cr_assert_eq(x->streamed, on_gpu() && s.memory_limit > 0);
     cd_workspace space;
     cd_workspace_open(&space, queue, x, 1, 0);
     const cd_work *work = &space.work;
@@ -142,26 +176,38 @@ static void check_products(const shape s)
     for (size_t row = 0; row < s.rows; row++)
         model[row] = model_of(row);
     const double largest = 12;
-    team->backend->copy(queue, work->step, steps, count * sizeof *steps);
-    team->backend->copy(queue, work->model, model, s.rows * sizeof *model);
-    team->backend->copy(queue, work->largest, &largest, sizeof largest);
+    backend->copy(queue, work->step, steps, count * sizeof *steps);
+    backend->copy(queue, work->model, model, s.rows * sizeof *model);
+    backend->copy(queue, work->largest, &largest, sizeof largest);
 
     /* All columns are more than a streaming buffer holds, so both ways of reading them are tried. */
     cd_block block = space.all;
     block.buffer = x->streamed;
-    if (x->streamed)
-        team->backend->prefetch(queue, x, &block);
-    team->backend->gather(queue,
-                          &(cd_gather){*x, block, work->model, NULL, work->piece_moments, work->moments});
-    team->backend->scatter(queue,
-                           &(cd_scatter){*x, block, work->step, work->largest, data->term_bits, work->image});
-    const cd_moments *moments = fetch(queue, work->moments, count * sizeof *moments);
-    const int64_t *image = fetch(queue, work->image, s.rows * sizeof *image);
-    cr_assert_eq(cd_team_finish(team, &err), CD_OK, "%s", err.message);
-    compare(&s, keys, count, moments, image, cd_fixed_point_unit(largest, data->term_bits));
+    const cd_moments *first_moments = NULL;
+    const int64_t *first_image = NULL;
+    for (size_t t = 0; t < CD_LENGTH(thread_counts); t++) {
+        omp_set_num_threads(thread_counts[t]);
+        if (x->streamed)
+            backend->prefetch(queue, x, &block);
+        backend->fill(queue, work->moments, 0xff, count * sizeof *work->moments);
+        backend->fill(queue, work->image, 0, s.rows * sizeof *work->image);
+        backend->gather(queue,
+                        &(cd_gather){*x, block, work->model, NULL, work->piece_moments, work->moments});
+        backend->scatter(queue,
+                         &(cd_scatter){*x, block, work->step, work->largest, data->term_bits, work->image});
+        const cd_moments *moments = fetch(queue, work->moments, count * sizeof *moments);
+        const int64_t *image = fetch(queue, work->image, s.rows * sizeof *image);
+        if (t == 0) {
+            compare(&s, keys, count, moments, image, cd_fixed_point_unit(largest, data->term_bits));
+            first_moments = moments;
+            first_image = image;
+        }
+        cr_assert_arr_eq(moments, first_moments, count * sizeof *moments);
+        cr_assert_arr_eq(image, first_image, s.rows * sizeof *image);
+    }
+    check_vector_gather(&space, space.all, first_moments);
     cd_workspace_close(&space);
-    cd_dataset_free(data);
-    cd_team_free(team);
+    unload(data);
 }
 
 Test(backend_products, with_values)
@@ -189,4 +235,65 @@ Test(backend_products, past_the_memory_limit)
                            .piece_rows = 300,
                            .has_values = true,
                            .memory_limit = 48 << 20});
+}
+
+Test(backend_products, with_several_bands_of_rows)
+{
+    check_products((shape){.rows = 1100003, .keys = 400000, .row_entries = 8, .piece_rows = 50000});
+}
+
+Test(backend_products, with_few_values_in_many_rows)
+{
+    check_products(
+        (shape){.rows = 600011, .keys = 100000, .row_entries = 2, .piece_rows = 50000, .has_values = true});
+}
+
+static cd_list fetch_list(cd_queue *queue, cd_list list)
+{
+    if (!list.items)
+        return list;
+    return (cd_list){fetch(queue, list.items + list.first, (size_t)list.count * sizeof *list.items), 0,
+                     list.count};
+}
+
+static void check_pieces(const cd_workspace *space, cd_block block)
+{
+    const cd_columns *x = &space->work.x;
+    const int64_t *first_piece =
+        fetch(space->queue, x->first_piece, (size_t)(x->count + 1) * sizeof(int64_t));
+    const cd_list columns = fetch_list(space->queue, block.columns),
+                  pieces = fetch_list(space->queue, block.pieces);
+    int *listed = keep(calloc((size_t)x->pieces, sizeof *listed));
+    for (int64_t i = 0; i < pieces.count; i++)
+        listed[cd_list_item(pieces, i)]++;
+    int64_t expected = 0;
+    for (int64_t i = 0; i < columns.count; i++) {
+        const int64_t *own = first_piece + cd_list_item(columns, i);
+        for (int64_t piece = own[0]; piece < own[1]; piece++, expected++)
+            cr_assert_eq(listed[piece], 1);
+    }
+    cr_assert_gt(expected, 0);
+    cr_assert_eq(pieces.count, expected);
+}
+
+/* Only a GPU's products read these lists, so no model trained on the CPU would show a fault in them. */
+Test(backend_products, a_block_lists_just_the_pieces_of_its_columns)
+{
+    cd_dataset *data = load(&(shape){.rows = 13001, .keys = 4000, .row_entries = 10, .piece_rows = 777});
+    cd_error err = {0};
+    cd_solver *solver = cd_solver_new(data, &(cd_problem){.fits_bias = true}, &err);
+    const cd_fit_options one_pass = {
+        .lambda = 1, .selector = cd_selectors, .eta = 1, .max_passes = 1, .max_seconds = INFINITY};
+    cr_assert_eq(cd_solver_weigh_rows(solver, NULL, &err), CD_OK, "%s", err.message);
+    cr_assert_eq(cd_solver_fit(solver, &one_pass, &(cd_fit_report){0}, &err), CD_OK, "%s", err.message);
+    const cd_workspace *space = &solver->shards[0];
+    check_pieces(space, space->all);
+
+    cr_assert_eq(cd_arrange_pass(solver, cd_first_columns(solver, 1500), 3), 3);
+    cr_assert_eq(space->of_pass.whole.columns.count, 1500);
+    check_pieces(space, space->of_pass.whole);
+    for (int block = 0; block < 3; block++)
+        check_pieces(space, space->of_pass.blocks[block]);
+    cd_solver_free(solver);
+    unload(data);
 }

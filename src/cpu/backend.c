@@ -33,7 +33,12 @@ static cd_queue *open_queue(int device, size_t memory_limit, cd_error *err)
 
 static void close_queue(cd_queue *queue)
 {
-    free(((cd_cpu_queue *)queue)->spare_sums);
+    cd_cpu_queue *own = (cd_cpu_queue *)queue;
+    if (!own)
+        return;
+    free(own->spare_sums);
+    cd_buffer_free(queue, &own->long_columns);
+    cd_buffer_free(queue, &own->band_sums);
     free(queue);
 }
 

@@ -2,7 +2,7 @@
 #ifndef CD_CPU_CPU_H
 #define CD_CPU_CPU_H
 
-#include "core/backend.h"
+#include "core/buffer.h"
 
 /* With fewer items than this, waking the threads costs more than it saves. */
 enum { CD_CPU_PARALLEL_ITEMS = 8192 };
@@ -11,6 +11,7 @@ typedef struct {
     cd_queue queue;       /* first, so that a cd_queue pointer leads here */
     uint64_t *spare_sums; /* for scatters; all 0 between them */
     size_t spare_count;
+    cd_buffer long_columns, band_sums;
 } cd_cpu_queue;
 
 static inline bool cd_cpu_failed(const cd_queue *queue)

@@ -1,113 +1,111 @@
-/* Each column's sums over its rows. A piece's entries are added in their own order, whatever the threads. */
+/* Each column's sums over its rows. A long column is summed by bands of rows, which depend on the number of
+ * rows alone, so the order of addition is the same on any threads and shards. */
 #include "cpu/tiles.h"
 
-#include <omp.h>
-
-enum { SHARES_PER_THREAD = 4, COLUMNS_AT_ONCE = 512 };
+enum { LOOKAHEAD = 4 };
 
 typedef struct {
-    int64_t piece;
-    cd_range left;
-    cd_moments sums;
-} cursor;
+    const cd_gather *gather;
+    cd_moments *sums; /* by place */
+} summing;
 
-/* Adds the entries that come before row `end`. */
-static inline void advance(const cd_gather *gather, cursor *at, int64_t end)
+CD_SPECIALISED void add_entry(const cd_gather *gather, int64_t k, cd_moments *sums, bool of_model,
+                              bool has_values)
 {
-    const cd_columns *x = &gather->x;
-    cd_moments sums = at->sums;
-    int64_t k = at->left.first;
-    if (gather->model)
-        for (; k < at->left.end && x->row[k] < end; k++)
-            cd_moments_add_entry(&sums, gather->model[x->row[k]], cd_entry_value(x, k));
+    const double x = has_values ? gather->x.value[k] : 1;
+    if (of_model)
+        cd_moments_add_entry(sums, gather->model[gather->x.row[k]], x);
     else
-        for (; k < at->left.end && x->row[k] < end; k++)
-            sums.gx += gather->vector[x->row[k]] * cd_entry_value(x, k);
-    at->sums = sums;
-    at->left.first = k;
+        sums->gx += gather->vector[gather->x.row[k]] * x;
 }
 
-static cd_moments sum_entries(const cd_gather *gather, cd_range entries)
+/* With two sums, an addition need not wait for the one before it. */
+CD_SPECIALISED int64_t add_entries(const summing *into, int64_t place, cd_range entries, int64_t end,
+                                   bool is_last, bool of_model, bool has_values)
 {
-    cursor whole = {.left = entries};
-    advance(gather, &whole, gather->x.rows);
-    return whole.sums;
-}
-
-/* Returns how many cursors are left. */
-static int advance_all(const cd_gather *gather, cursor *cursors, int count, int64_t end)
-{
-    int kept = 0;
-    for (int i = 0; i < count; i++) {
-        if (i + CD_CPU_LOOKAHEAD < count)
-            cd_prefetch_entries(&gather->x, cursors[i + CD_CPU_LOOKAHEAD].left.first);
-        advance(gather, &cursors[i], end);
-        if (cursors[i].left.first < cursors[i].left.end)
-            cursors[kept++] = cursors[i];
-        else
-            gather->of_piece[cursors[i].piece] = cursors[i].sums;
+    const cd_gather gather = *into->gather;
+    cd_moments even = {0}, odd = {0};
+    int64_t k = entries.first;
+    for (; k + CD_CPU_STRIDE <= entries.end && gather.x.row[k + CD_CPU_STRIDE - 1] < end;
+         k += CD_CPU_STRIDE) {
+#pragma GCC unroll 4
+        for (int i = 0; i < CD_CPU_STRIDE; i++)
+            add_entry(&gather, k + i, i % 2 ? &odd : &even, of_model, has_values);
     }
-    return kept;
+    for (; is_last && k < entries.end && gather.x.row[k] < end; k++)
+        add_entry(&gather, k, &even, of_model, has_values);
+    cd_moments_merge(&even, odd);
+    if (!has_values)
+        even.hxx = even.hx; /* So the loops need not add it up. */
+    cd_moments_merge(&into->sums[place], even);
+    return k;
 }
 
-/* The pieces come in the order of their first rows, and each joins in at its own tile. */
-static void sum_pieces(const cd_gather *gather, cd_range listed)
+static int64_t add_tile(const void *context, int64_t place, cd_range entries, int64_t end, bool is_last)
+{
+    const summing *into = context;
+    if (into->gather->model)
+        return into->gather->x.value ? add_entries(into, place, entries, end, is_last, true, true)
+                                     : add_entries(into, place, entries, end, is_last, true, false);
+    return into->gather->x.value ? add_entries(into, place, entries, end, is_last, false, true)
+                                 : add_entries(into, place, entries, end, is_last, false, false);
+}
+
+static void sum_short_columns(const cd_gather *gather, int threads, cd_long_columns *others)
 {
     const cd_columns *x = &gather->x;
-    const cd_list pieces = gather->block.pieces;
-    cursor cursors[CD_CPU_CURSORS];
-    int count = 0;
-    int64_t tile_end = 0;
-    for (int64_t i = listed.first; i < listed.end; i++) {
-        const int64_t piece = cd_list_item(pieces, i), column = x->piece_column[piece];
+    const cd_list columns = gather->block.columns;
+    const summing into = {gather, gather->of_column};
+#pragma omp parallel for num_threads(threads) schedule(dynamic, CD_CPU_SHORT_AT_ONCE)
+    for (int64_t i = 0; i < columns.count; i++) {
+        const int64_t column = cd_list_item(columns, i);
         if (!cd_block_has(&gather->block, column))
             continue;
-        if (i + 1 < listed.end) {
-            const int64_t next = cd_list_item(pieces, i + 1);
-            cd_prefetch_entries(x, cd_piece_entries(x, x->piece_column[next], next).first);
-        }
-        const cd_range entries = cd_piece_entries(x, column, piece);
-        for (; count > 0 && x->row[entries.first] >= tile_end; tile_end += CD_CPU_TILE_ROWS)
-            count = advance_all(gather, cursors, count, tile_end);
-        if (count == 0)
-            tile_end = x->row[entries.first] + CD_CPU_TILE_ROWS;
-        const int64_t length = x->start[column + 1] - x->start[column];
-        if (count < CD_CPU_CURSORS && cd_worth_a_cursor(length, x->rows))
-            cursors[count++] = (cursor){.piece = piece, .left = entries};
+        if (i + LOOKAHEAD < columns.count)
+            cd_prefetch_entries(x, cd_column_entries(x, cd_list_item(columns, i + LOOKAHEAD)));
+        gather->of_column[column] = (cd_moments){0};
+        if (cd_is_long(x, cd_column_entries(x, column)))
+            cd_long_columns_add(others, column);
         else
-            gather->of_piece[piece] = sum_entries(gather, entries);
+            add_tile(&into, column, cd_column_entries(x, column), x->rows, true);
     }
-    for (; count > 0; tile_end += CD_CPU_TILE_ROWS)
-        count = advance_all(gather, cursors, count, tile_end);
 }
 
-static cd_moments sum_column(const cd_gather *gather, int64_t column)
+static void sum_long_columns(cd_queue *queue, const cd_gather *gather, int threads,
+                             const cd_long_columns *list)
 {
-    const int64_t first = gather->x.first_piece[column], end = gather->x.first_piece[column + 1];
-    if (first == end)
-        return sum_entries(gather, cd_column_entries(&gather->x, column));
-    cd_moments sums = {0};
-    for (int64_t piece = first; piece < end; piece++)
-        cd_moments_merge(&sums, gather->of_piece[piece]);
-    return sums;
+    const int64_t bands = cd_divide_up(gather->x.rows, CD_CPU_BAND_ROWS);
+    const int64_t groups = threads == 1 ? 1 : cd_divide_up(CD_CPU_TASKS_PER_THREAD * threads, bands);
+    cd_moments *of_band = cd_buffer_on_device(queue, &((cd_cpu_queue *)queue)->band_sums,
+                                              (size_t)(bands * list->count) * sizeof *of_band);
+    if (!of_band)
+        return;
+#pragma omp parallel num_threads(threads)
+    {
+#pragma omp for schedule(dynamic)
+        for (int64_t task = 0; task < bands * groups; task++) {
+            const int64_t band = task / groups;
+            const cd_range places = cd_long_columns_group(list, task % groups, groups);
+            const summing into = {gather, of_band + band * list->count};
+            memset(into.sums + places.first, 0, (size_t)(places.end - places.first) * sizeof *into.sums);
+            cd_sweep_tiles(list, places, cd_share_of(gather->x.rows, band, bands), add_tile, &into);
+        }
+#pragma omp for nowait
+        for (int64_t place = 0; place < list->count; place++)
+            for (int64_t band = 0; band < bands; band++)
+                cd_moments_merge(&gather->of_column[list->items[place].column],
+                                 of_band[band * list->count + place]);
+    }
 }
 
 void cd_cpu_gather(cd_queue *queue, const cd_gather *gather)
 {
+    const int threads = cd_threads_for_block(&gather->x, gather->block);
+    cd_long_columns list = cd_long_columns_start(queue, &gather->x, gather->block);
     if (cd_cpu_failed(queue))
         return;
-    const cd_block block = gather->block;
-#pragma omp parallel if (cd_worth_threads(block))
-    {
-        const int shares = SHARES_PER_THREAD * omp_get_num_threads();
-#pragma omp for schedule(dynamic)
-        for (int share = 0; share < shares; share++)
-            sum_pieces(gather, cd_share_of(block.pieces.count, share, shares));
-#pragma omp for schedule(dynamic, COLUMNS_AT_ONCE) nowait
-        for (int64_t i = 0; i < block.columns.count; i++) {
-            const int64_t column = cd_list_item(block.columns, i);
-            if (cd_block_has(&block, column))
-                gather->of_column[column] = sum_column(gather, column);
-        }
-    }
+    sum_short_columns(gather, threads, &list);
+    cd_long_columns_finish(&list);
+    if (list.count > 0)
+        sum_long_columns(queue, gather, threads, &list);
 }

@@ -1,6 +1,5 @@
 /* What gather and scatter share. Taken one after another, columns miss the cache at nearly every row that
- * they touch. So those that are dense enough advance together, a tile of rows at a time, each from its own
- * cursor. */
+ * they touch. So the long ones advance together, a tile of rows at a time. */
 #ifndef CD_CPU_TILES_H
 #define CD_CPU_TILES_H
 
@@ -8,39 +7,72 @@
 
 enum {
     CD_CPU_TILE_ROWS = 1 << 15, /* 256 KiB of a row vector */
-    CD_CPU_CURSORS = 4096,      /* for each thread */
-    CD_CPU_LOOKAHEAD = 4,       /* cursors */
+    CD_CPU_BAND_ROWS = 16 * CD_CPU_TILE_ROWS,
+    CD_CPU_SHORT_AT_ONCE = 256, /* columns that a thread takes */
+    CD_CPU_TASKS_PER_THREAD = 3,
+    CD_CPU_STRIDE = 4, /* entries in one round of an inner loop */
 };
+
+/* For loops that are compiled once for each value of their flags. */
+#define CD_SPECIALISED static inline __attribute__((always_inline))
 
 static inline cd_range cd_share_of(int64_t count, int64_t part, int64_t parts)
 {
     return (cd_range){count * part / parts, count * (part + 1) / parts};
 }
 
-static inline int64_t cd_likely_entries(cd_block block)
+/* As if the block's columns and pieces were of the usual size. */
+static inline int64_t cd_likely_entries(const cd_columns *x, cd_block block)
 {
-    return block.pieces.count * (CD_PIECE_ENTRIES / 2) + block.columns.count * (CD_SHORT_COLUMN / 2);
+    return (block.pieces.count + block.columns.count) * cd_divide_up(x->entries, x->pieces + x->count + 1);
 }
 
-static inline bool cd_worth_threads(cd_block block)
+/* With few entries a tile, coming back to a column costs more than the misses that it saves. */
+static inline bool cd_is_long(const cd_columns *x, cd_range entries)
 {
-    return cd_likely_entries(block) >= 1 << 16;
+    return entries.end - entries.first >= CD_MAX(x->rows / (CD_CPU_TILE_ROWS / 4), 128);
 }
 
-/* With fewer than eight entries a tile, coming back to a cursor costs more than the misses that it saves. */
-static inline bool cd_worth_a_cursor(int64_t entries, int64_t rows)
+/* The processor's own prefetching cannot follow so many streams. Unless this is inlined, GCC takes it for a
+ * function without effect and drops the calls. */
+CD_SPECIALISED void cd_prefetch_entries(const cd_columns *x, cd_range entries)
 {
-    return rows > CD_CPU_TILE_ROWS && entries * (CD_CPU_TILE_ROWS / 8) >= rows;
-}
-
-/* The processor's own prefetching cannot follow so many streams. */
-static inline void cd_prefetch_entries(const cd_columns *x, int64_t first)
-{
-    for (int64_t k = first; k < CD_MIN(first + 32, x->entries); k += 16) {
+    for (int64_t k = entries.first; k < CD_MIN(entries.first + 64, entries.end); k += 16) {
         __builtin_prefetch(x->row + k);
         if (x->value)
             __builtin_prefetch(x->value + k);
     }
 }
+
+typedef struct {
+    int64_t column, entries_before;
+} cd_long_column;
+
+/* The long columns of one block, in no fixed order. */
+typedef struct {
+    const cd_columns *x;
+    cd_long_column *items;
+    int64_t count, entries;
+} cd_long_columns;
+
+/* The threads that a block is worth. */
+int cd_threads_for_block(const cd_columns *x, cd_block block);
+
+/* An empty list with room for the block, in the queue's memory. Check the queue. */
+cd_long_columns cd_long_columns_start(cd_queue *queue, const cd_columns *x, cd_block block);
+void cd_long_columns_add(cd_long_columns *list, int64_t column); /* Safe on many threads. */
+void cd_long_columns_finish(cd_long_columns *list);
+
+/* Places in a finished list. The groups have about equal numbers of entries. */
+cd_range cd_long_columns_group(const cd_long_columns *list, int64_t group, int64_t groups);
+
+/* Takes the `entries` that come before row `end`, and returns the first that is left. Unless `is_last`, it
+ * may leave fewer than CD_CPU_STRIDE for the next tile. `place` is the column's in the list. */
+typedef int64_t cd_tile_visitor(const void *context, int64_t place, cd_range entries, int64_t end,
+                                bool is_last);
+
+/* Shows `visit` every entry that the columns at `places` have in `rows`. */
+void cd_sweep_tiles(const cd_long_columns *list, cd_range places, cd_range rows, cd_tile_visitor *visit,
+                    const void *context);
 
 #endif

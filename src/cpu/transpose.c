@@ -5,34 +5,79 @@
 #include <omp.h>
 #include <stdlib.h>
 
+/* Nearly every entry misses the cache, so what an entry needs is fetched this many entries before it. */
+enum { AHEAD = 16 };
+
+static inline const cd_slot *slot_ahead(const cd_batch *batch, uint32_t k, const cd_key_slots *table)
+{
+    return &table->slots[cd_hash(cd_batch_key(batch, CD_MIN(k + AHEAD, batch->entries - 1))) & table->mask];
+}
+
+static void claim_keys(cd_batch batch, cd_key_slots table)
+{
+    for (uint32_t k = 0; k < batch.entries; k++) {
+        __builtin_prefetch(slot_ahead(&batch, k, &table));
+        cd_slot_claim(&table, cd_batch_key(&batch, k));
+    }
+}
+
 void cd_cpu_claim_keys(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table)
 {
     if (cd_cpu_failed(queue))
         return;
 #pragma omp parallel for schedule(dynamic) if (count > 1)
     for (size_t b = 0; b < count; b++)
-        for (uint32_t k = 0; k < batches[b].entries; k++)
-            cd_slot_claim(table, cd_batch_key(&batches[b], k));
+        claim_keys(batches[b], *table);
 }
 
-static void count_entries(cd_batch batch, const cd_key_slots *table, uint32_t *lengths)
+static void count_entries(cd_batch batch, cd_key_slots table, int64_t *lengths)
 {
     for (uint32_t k = 0; k < batch.entries; k++) {
-        const uint32_t column = cd_slot_row(table, cd_batch_key(&batch, k));
-        cd_batch_set_key(&batch, k, column);
-        lengths[column]++;
+        __builtin_prefetch(slot_ahead(&batch, k, &table));
+        cd_batch_set_key(&batch, k, cd_slot_row(&table, cd_batch_key(&batch, k)));
     }
+    for (uint32_t k = 0; k < batch.entries; k++)
+        lengths[cd_batch_key(&batch, k)]++;
 }
 
-static void place_entries(cd_batch batch, cd_columns x, uint32_t *placed)
+/* `next` is where each column's next entry goes. */
+static void place_entries(cd_batch batch, cd_columns x, int64_t *next)
 {
     for (uint32_t r = 0; r < batch.rows; r++) {
         for (uint32_t k = batch.start[r]; k < batch.start[r + 1]; k++) {
-            const uint64_t column = cd_batch_key(&batch, k);
-            const int64_t at = x.start[column] + placed[column]++;
+            if (batch.entries - k > 2 * AHEAD) {
+                const int64_t soon = next[cd_batch_key(&batch, k + AHEAD)];
+                __builtin_prefetch(&next[cd_batch_key(&batch, k + 2 * AHEAD)], 1);
+                __builtin_prefetch(x.row + soon, 1);
+                if (x.value)
+                    __builtin_prefetch(x.value + soon, 1);
+            }
+            const int64_t at = next[cd_batch_key(&batch, k)]++;
             x.row[at] = batch.first_row + r;
             if (x.value)
                 x.value[at] = batch.values ? batch.values[k] : 1;
+        }
+    }
+}
+
+/* Turns each part's count of each column into the place of its first entry there. */
+static void share_out(cd_queue *queue, const cd_columns *x, int64_t *shares, size_t parts)
+{
+    const size_t columns = (size_t)x->count;
+#pragma omp parallel for if (columns >= CD_CPU_PARALLEL_ITEMS)
+    for (size_t column = 0; column < columns; column++) {
+        x->start[column] = 0;
+        for (size_t part = 0; part < parts; part++)
+            x->start[column] += shares[part * columns + column];
+    }
+    cd_cpu_scan(queue, x->start, x->count + 1);
+#pragma omp parallel for if (columns >= CD_CPU_PARALLEL_ITEMS)
+    for (size_t column = 0; column < columns; column++) {
+        int64_t next = x->start[column];
+        for (size_t part = 0; part < parts; part++) {
+            const int64_t share = shares[part * columns + column];
+            shares[part * columns + column] = next;
+            next += share;
         }
     }
 }
@@ -41,9 +86,9 @@ void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, co
                       const cd_columns *x)
 {
     /* Each part counts every column, so wide data gets few parts: the counts never outweigh the entries. */
-    const size_t columns = (size_t)x->count, affordable = (size_t)x->entries / CD_MAX(columns, 1);
+    const size_t columns = (size_t)x->count, affordable = (size_t)x->entries / CD_MAX(2 * columns, 1);
     const size_t parts = CD_MAX(1, CD_MIN(CD_MIN(count, affordable), (size_t)omp_get_max_threads()));
-    uint32_t *shares = cd_allocate(parts * columns, sizeof *shares, &queue->error);
+    int64_t *shares = cd_allocate(parts * columns, sizeof *shares, &queue->error);
     if (cd_cpu_failed(queue)) {
         free(shares);
         return;
@@ -51,20 +96,8 @@ void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, co
 #pragma omp parallel for if (parts > 1)
     for (size_t part = 0; part < parts; part++)
         for (size_t b = count * part / parts; b < count * (part + 1) / parts; b++)
-            count_entries(batches[b], table, shares + part * columns);
-
-#pragma omp parallel for if (columns >= CD_CPU_PARALLEL_ITEMS)
-    for (size_t column = 0; column < columns; column++) {
-        uint32_t before = 0;
-        for (size_t part = 0; part < parts; part++) {
-            const uint32_t share = shares[part * columns + column];
-            shares[part * columns + column] = before;
-            before += share;
-        }
-        x->start[column] = before;
-    }
-    cd_cpu_scan(queue, x->start, x->count + 1);
-
+            count_entries(batches[b], *table, shares + part * columns);
+    share_out(queue, x, shares, parts);
 #pragma omp parallel for if (parts > 1)
     for (size_t part = 0; part < parts; part++)
         for (size_t b = count * part / parts; b < count * (part + 1) / parts; b++)
