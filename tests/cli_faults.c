@@ -237,3 +237,27 @@ Test(faults, without_a_gpu_auto_goes_on_with_the_cpu_and_says_so)
     assert_contains(large.err, "going on with the CPU");
     cr_assert(same_files("large.model", "small.model"));
 }
+
+Test(faults, no_command_writes_over_what_it_reads)
+{
+    static const char *const commands[] = {
+        "train rows.svm -m ./rows.svm",
+        "train -m rows.svm <rows.svm",
+        "train - --plot rows.svm <rows.svm",
+        "train rows.svm --weights numbers -m numbers",
+        "update rows.svm -m rows.svm",
+        "pull rows.svm -o rows.svm",
+        "pull numbers -o link",
+        "convert rows.svm --labels numbers --to svm -o numbers",
+    };
+    write_file("rows.svm", "1 1:1\n0 2:1\n");
+    write_file("numbers", "1\n2\n");
+    gpucd_ok("train rows.svm");
+    assert_status(shell("ln -s gpucd.model link && cksum rows.svm numbers gpucd.model >sums"), 0);
+    for (size_t i = 0; i < CD_LENGTH(commands); i++) {
+        const outcome result = gpucd("%s", commands[i]);
+        assert_status(result, 2);
+        cr_assert(strstr(result.err, "overwrite") || strstr(result.err, "same file"), "%s", result.err);
+    }
+    assert_status(shell("cksum rows.svm numbers gpucd.model | cmp - sums"), 0);
+}

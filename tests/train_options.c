@@ -89,8 +89,6 @@ Test(train, options_that_contradict_are_refused_before_any_reading)
     };
     for (size_t i = 0; i < CD_LENGTH(cases); i++)
         assert_fails(gpucd_with_input("malformed\n", "train %s", cases[i][0]), 2, cases[i][1]);
-    write_file("rows.svm", "1 1:1\n0 2:1\n");
-    assert_fails(gpucd("train rows.svm -m ./rows.svm"), 2, "overwrite");
 }
 
 Test(train, files_of_numbers_must_fit_the_rows)

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/cores.h"
 #include "cli/help.h"
+#include "cli/overwrites.h"
 #include "cli/phases.h"
 #include "cli/process.h"
 #include "cli/results.h"
@@ -59,7 +60,7 @@ static void dispatch(cli_options *options, cli_run *run, cd_error *err)
         cli_help(options->command);
     } else if (options->version) {
         cli_print("%s\n", PACKAGE_STRING);
-    } else {
+    } else if (cli_check_overwrites(options, err) == CD_OK) {
         if (!options->given[OPT_THREADS])
             options->threads = cli_usable_cores();
         omp_set_num_threads(options->threads);

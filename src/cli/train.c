@@ -1,6 +1,7 @@
 /* gpucd train: loads the data, runs the search, and writes what came of it. */
 #include "cli/train.h"
 
+#include "cli/overwrites.h"
 #include "cli/phases.h"
 #include "cli/setup.h"
 #include "cli/train_checkpoint.h"
@@ -49,7 +50,7 @@ static cd_status claim_outputs(training *t, cd_error *err)
     for (size_t i = 0; i < CD_LENGTH(paths); i++)
         if (paths[i] && cd_output_check(paths[i], err) != CD_OK)
             return err->status;
-    return train_same_file(options->model, options->init) ? take_lock(t, err) : CD_OK;
+    return cli_same_file(options->model, options->init) ? take_lock(t, err) : CD_OK;
 }
 
 static cd_status load(training *t, cd_error *err)

@@ -55,14 +55,11 @@ typedef struct {
 
 /* train_usage.c */
 
-/* Refuses options that contradict each other, and outputs that would overwrite an input or each other. */
+/* Refuses options that contradict each other. */
 cd_status train_check_usage(const cli_options *options, cd_error *err);
 
 bool train_validates(const cli_options *options);
 bool train_has_path(const cli_options *options);
-
-/* Whether both, of which either may be NULL, name one regular file, or would once it is written. */
-bool train_same_file(const char *path, const char *other);
 
 /* train_inputs.c */
 

@@ -3,8 +3,6 @@
 #include "cli/messages.h"
 #include "io/output.h"
 
-#include <sys/stat.h>
-
 static const cli_option_id exclusions[][2] = {
     {OPT_PATH, OPT_ALPHA},      {OPT_PATH, OPT_LAMBDA},    {OPT_L1_RATIO, OPT_ALPHA},
     {OPT_L1_RATIO, OPT_LAMBDA}, {OPT_PATH_MIN, OPT_ALPHA}, {OPT_PATH_MIN, OPT_LAMBDA},
@@ -50,62 +48,13 @@ static cd_status check_needs(const cli_options *options, cd_error *err)
     return CD_OK;
 }
 
-bool train_same_file(const char *path, const char *other)
+static cd_status check_standard_output(const cli_options *options, cd_error *err)
 {
-    struct stat one, two;
-    if (!path || !other || strcmp(path, "-") == 0)
-        return false;
-    if (stat(path, &one) != 0 || stat(other, &two) != 0)
-        return strcmp(path, other) == 0;
-    return S_ISREG(one.st_mode) && one.st_dev == two.st_dev && one.st_ino == two.st_ino;
-}
-
-static bool is_among(const char *path, const cli_paths *paths)
-{
-    for (size_t i = 0; i < paths->count; i++)
-        if (train_same_file(path, paths->paths[i]))
-            return true;
-    return false;
-}
-
-static cd_status check_files(const cli_options *options, cd_error *err)
-{
-    enum { OUTPUTS = 3 };
-    const struct {
-        cli_option_id option;
-        const char *path;
-    } files[] = {
-        {OPT_MODEL, options->model},
-        {OPT_PLOT, options->plot},
-        {OPT_CHECKPOINT, options->checkpoint},
-        {OPT_WEIGHTS, options->weights},
-        {OPT_OFFSETS, options->offsets},
-        {OPT_VALID_WEIGHTS, options->valid_weights},
-        {OPT_VALID_OFFSETS, options->valid_offsets},
-        {OPT_FOLDS, options->folds},
-        {OPT_LABELS, options->labels},
-        {OPT_PENALTY_FACTORS, options->penalty_factors},
-        {OPT_BOUNDS, options->bounds},
-        {OPT_INIT, options->init},
-    };
-    bool stdout_is_taken = options->json;
-    for (size_t i = 0; i < OUTPUTS; i++) {
-        const char *path = files[i].path, *name = cli_option_name(files[i].option);
-        if (is_among(path, &options->data) || is_among(path, &options->valid))
-            return cd_fail_usage(err, "--%s %s would overwrite the data", name, path);
-        for (size_t j = i + 1; j < CD_LENGTH(files); j++)
-            if (train_same_file(path, files[j].path) &&
-                !(files[i].option == OPT_MODEL && files[j].option == OPT_INIT))
-                return cd_fail_usage(err, "--%s and --%s name the same file, %s", name,
-                                     cli_option_name(files[j].option), path);
-        if (!path || !cd_output_is_stdout(path))
-            continue;
-        if (files[i].option == OPT_CHECKPOINT)
-            return cd_fail_usage(err, "--checkpoint needs a regular file");
-        if (stdout_is_taken)
-            return cd_fail_usage(err, "only one of --json, --model and --plot can use standard output");
-        stdout_is_taken = true;
-    }
+    if (options->checkpoint && cd_output_is_stdout(options->checkpoint))
+        return cd_fail_usage(err, "--checkpoint needs a regular file");
+    const bool plots_there = options->plot && cd_output_is_stdout(options->plot);
+    if (options->json + cd_output_is_stdout(options->model) + plots_there > 1)
+        return cd_fail_usage(err, "only one of --json, --model and --plot can use standard output");
     return CD_OK;
 }
 
@@ -114,7 +63,7 @@ cd_status train_check_usage(const cli_options *options, cd_error *err)
     for (size_t i = 0; i < CD_LENGTH(exclusions); i++)
         if (cli_options_exclude(options, exclusions[i][0], exclusions[i][1], err) != CD_OK)
             return err->status;
-    if (check_needs(options, err) != CD_OK || check_files(options, err) != CD_OK)
+    if (check_needs(options, err) != CD_OK || check_standard_output(options, err) != CD_OK)
         return err->status;
     if (options->top_k > 0 && !cd_selectors[options->selector].by_gain)
         cli_warn("--top-k has no effect on the %s selector", cd_selectors[options->selector].name);

@@ -1,0 +1,13 @@
+/* Keeps a command from writing over a file that it needs. */
+#ifndef CD_CLI_OVERWRITES_H
+#define CD_CLI_OVERWRITES_H
+
+#include "cli/options.h"
+
+/* Refuses outputs that would replace an input or each other, unless they are its new version. */
+cd_status cli_check_overwrites(const cli_options *options, cd_error *err);
+
+/* Whether both, of which either may be NULL, name one regular file, or would once it is written. */
+bool cli_same_file(const char *output, const char *other);
+
+#endif
