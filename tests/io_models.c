@@ -1,6 +1,7 @@
 /* Our model file, tables, and other tools' models. */
 #include "io_rows.h"
 
+#include "io/embedding.h"
 #include "io/model_file.h"
 
 #include <stdlib.h>

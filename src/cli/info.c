@@ -2,6 +2,7 @@
 #include "cli/data_summary.h"
 #include "cli/json.h"
 #include "cli/setup.h"
+#include "io/embedding.h"
 #include "io/format.h"
 #include "io/model_file.h"
 

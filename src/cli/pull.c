@@ -5,9 +5,10 @@
 #include "cli/server.h"
 #include "core/host.h"
 #include "core/padded.h"
+#include "io/embedding.h"
 #include "io/format.h"
-#include "io/model_file.h"
 #include "io/output.h"
+#include "io/safetensors.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

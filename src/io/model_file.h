@@ -19,26 +19,13 @@ cd_status cd_file_identify(const char *path, cd_file_kind *kind, cd_error *err);
 /* Fills a zeroed model from our file, XGBoost's or LIBLINEAR's. On failure it stays zeroed. */
 cd_status cd_model_read(const char *path, cd_model *model, cd_error *err);
 
-/* The same from a file that is open, whose extras can then be read. Verifies the checksum, which covers them.
- */
+/* The same from a file that is open, whose extras can then be read. Verifies the checksum, which
+ * covers them. */
 cd_status cd_model_from_safetensors(cd_safetensors *file, cd_model *model, cd_error *err);
 
 /* Replaces the file whole, and refuses a model with a NaN or an infinity. The caller holds the lock.
  * `extras`, which may be NULL, are further tensors and notes with names of the caller's own. */
 cd_status cd_model_write(const char *path, const cd_model *model, const cd_tensor_list *extras,
                          cd_error *err);
-
-/* Rows of values, all finite, for `pull`. */
-typedef struct {
-    size_t count, width;
-    const uint64_t *keys;  /* distinct, in any order; NULL if a key is a row number */
-    cd_tensor weights;     /* F16, F32 or F64, [count][width] */
-    const cd_model *model; /* the model that these rows view, or NULL if the file is a plain table */
-} cd_embedding;
-
-/* Reads a table, or any model as one. */
-cd_status cd_embedding_read(const char *path, cd_embedding **read, cd_error *err);
-
-void cd_embedding_free(cd_embedding *view); /* Accepts NULL. */
 
 #endif

@@ -11,18 +11,22 @@ const char *cd_model_find_fault(const cd_model *model);
 /* Checks the model unless reading has failed already, and frees it if either failed. */
 cd_status cd_model_finish_reading(cd_model *model, const char *name, cd_error *err);
 
+/* Like cd_model_read, but hands over a safetensors file that is no model, if `tensors` is not NULL. */
+cd_status cd_model_or_tensors_read(const char *path, cd_model *model, cd_safetensors **tensors,
+                                   cd_error *err);
+
 bool cd_safetensors_is_model(const cd_safetensors *file);
 
 /* Each fills a zeroed model, which cd_model_finish_reading must then see. */
 cd_status cd_read_xgboost(const cd_blob *json, const char *name, cd_model *model, cd_error *err);
 cd_status cd_read_liblinear(cd_line_reader *lines, cd_model *model, cd_error *err);
 
-/* Other tools index an array by key. Sets its length, or fails if a nonzero weight's key makes it too long.
- */
+/* Other tools index an array by key. Sets its length, or fails if a nonzero weight's key makes it
+ * too long. */
 cd_status cd_dense_length(const cd_model *model, const char *tool, uint64_t *length, cd_error *err);
 
-/* The weights of `key`, or NULL. Keys must be asked for in ascending order, with `*position` starting at 0.
- */
+/* The weights of `key`, or NULL. Keys must be asked for in ascending order, with `*position` starting
+ * at 0. */
 const double *cd_dense_row(const cd_model *model, uint64_t key, size_t *position);
 
 #endif

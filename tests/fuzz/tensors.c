@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "io/checksum.h"
+#include "io/embedding.h"
 #include "io/model_file.h"
 
 #include <stdlib.h>
