@@ -65,8 +65,8 @@ Test(losses, agree_with_their_derivatives_and_conjugates)
     }
 }
 
-/* With an error of 1 / k^p after round k, the estimate must not fall far short, however small the last step.
- */
+/* With an error of 1 / k^p after round k, the estimate must not fall far short, however small the
+ * last step. */
 Test(trend, is_not_fooled_by_slow_progress)
 {
     static const double powers[] = {0.5, 1, 2};

@@ -1,5 +1,5 @@
-/* Binary datasets, as the real SciPy and safetensors packages wrote them (io_files/make.py), and conversion.
- */
+/* Binary datasets, as the real SciPy and safetensors packages wrote them (io_files/make.py),
+ * and conversion. */
 #include "io_rows.h"
 
 #include "io/convert.h"

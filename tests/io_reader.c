@@ -137,8 +137,8 @@ Test(io_reader, compressed_streams_may_be_joined_or_empty)
     }
 }
 
-/* A change must be refused, unless it is to a bit that has no bearing on the text, such as gzip's time stamp.
- */
+/* A change must be refused, unless it is to a bit that has no bearing on the text, such as gzip's
+ * time stamp. */
 Test(io_reader, damaged_compression_never_changes_the_rows)
 {
     for (size_t i = 0; i < CD_LENGTH(compressors); i++) {

@@ -11,8 +11,8 @@ typedef struct {
     char apart[64]; /* keeps two workers' sizes off one cache line */
 } cli_page;
 
-/* Returns where to write up to `numbers` numbers, each with a separator, and `bytes` more. NULL on failure.
- */
+/* Returns where to write up to `numbers` numbers, each with a separator, and `bytes` more. NULL
+ * on failure. */
 char *cli_page_room(cli_page *page, size_t numbers, size_t bytes, cd_error *err);
 
 /* Keeps what was written up to `end`, and ends the line. */

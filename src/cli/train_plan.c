@@ -5,8 +5,8 @@
 
 enum { DEFAULT_PATH_POINTS = 50 };
 
-/* The folds' weights are never shown, so they are solved past the tolerance only where nobody waits for it.
- */
+/* The folds' weights are never shown, so they are solved past the tolerance only where nobody waits
+ * for it. */
 enum { TINY_ENTRIES = 1 << 14 };
 
 static cd_problem problem_of(const train_job *job)

@@ -4,9 +4,8 @@
 
 #include "core/atomics.h"
 
-#define CD_NO_KEY                                                                                            \
-    UINT64_MAX /* marks an empty slot; the real key of that value has the slot after the last                \
-                */
+/* Marks an empty slot. The real key of that value has the slot after the last. */
+#define CD_NO_KEY UINT64_MAX
 #define CD_NO_ROW UINT32_MAX
 
 /* All-ones bytes are an empty slot. */

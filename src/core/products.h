@@ -33,7 +33,6 @@ typedef struct {
     const double *largest_term; /* at least |step x| in every row that counts; on the device */
     int term_bits;              /* no row has more than 2^term_bits entries */
     int64_t *sums;
-
 } cd_scatter;
 
 CD_SHARED void cd_moments_add_entry(cd_moments *sums, cd_row_model row, double x)

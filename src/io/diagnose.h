@@ -7,8 +7,8 @@
 /* Fails if the line shows that the file is not ASCII or UTF-8 text at all. */
 cd_status cd_diagnose_encoding(const cd_text *text, const char *line, cd_error *err);
 
-/* Fails if a refused line of libsvm text shows what the file really is. `first` is for a line before any row.
- */
+/* Fails if a refused line of libsvm text shows what the file really is. `first` is for a line before
+ * any row. */
 cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd_error *err);
 
 /* Whether a field is words where numbers should start. */

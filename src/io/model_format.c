@@ -1,5 +1,5 @@
-/* Our own model file. docs/formats.md fixes what is here: a later version may add to it, but not change it.
- */
+/* Our own model file. docs/formats.md fixes what is here: a later version may add to it, but not
+ * change it. */
 #include "io/model_formats.h"
 
 #include "core/host.h"

@@ -54,8 +54,8 @@ static const char *value_of(const char *header, const char *quoted_key)
     return key ? key + strlen(quoted_key) + strspn(key + strlen(quoted_key), ": ") : "";
 }
 
-/* A description such as '<f8' is a byte order, a kind and a size. A string counts as an array of characters.
- */
+/* A description such as '<f8' is a byte order, a kind and a size. A string counts as an array
+ * of characters. */
 static bool parse_type(const char *description, cd_tensor *tensor)
 {
     if (strnlen(description, 5) < 5 || description[0] != '\'' || !strchr("<|=>", description[1]))
@@ -102,8 +102,8 @@ static cd_status read_header(const unpacking *u, const cd_tensor *tensor, char *
     return read_exactly(u, tensor, header, size, err);
 }
 
-/* Memory grows as bytes arrive, so that a lying header costs nothing. Reading on to the end checks the CRC.
- */
+/* Memory grows as bytes arrive, so that a lying header costs nothing. Reading on to the end checks
+ * the CRC. */
 static char *read_elements(const unpacking *u, const cd_tensor *tensor, size_t size, cd_error *err)
 {
     char *bytes = NULL, extra;

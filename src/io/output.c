@@ -172,8 +172,8 @@ static void inherit(int fd, const struct stat *old)
     (void)fchmod(fd, old->st_mode & ALLPERMS);
 }
 
-/* Makes the rename last. The new file is in place by now, so a directory that cannot be synced is no failure.
- */
+/* Makes the rename last. The new file is in place by now, so a directory that cannot be synced is
+ * no failure. */
 static void sync_directory(const char *path)
 {
     const int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

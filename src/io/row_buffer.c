@@ -121,8 +121,8 @@ static cd_status merge_repeats(cd_row_buffer *b, cd_error *err)
     return distinct < count ? add_repeats(b, bits, stamp, distinct, err) : CD_OK;
 }
 
-/* Keys below 2^63 ascend if every difference from one to the next is negative, which a vector loop can see.
- */
+/* Keys below 2^63 ascend if every difference from one to the next is negative, which a vector loop
+ * can see. */
 cd_status cd_row_buffer_end_entries(cd_row_buffer *b, bool merge, cd_error *err)
 {
     const uint64_t *keys = b->keys + b->start[b->rows];

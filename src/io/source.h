@@ -19,8 +19,8 @@ typedef struct {
     uint64_t offset, size; /* of a regular file; standard input may start in the middle of one */
     cd_content stored;     /* of a regular file */
 
-    /* Plain text in a regular file is read as ranges. Each has its number of lines plus 1, or 0 if unknown.
-     */
+    /* Plain text in a regular file is read as ranges. Each has its number of lines plus 1, or 0
+     * if unknown. */
     size_t ranges;
     _Atomic uint32_t *range_lines;
 
@@ -40,8 +40,8 @@ cd_status cd_source_open(const cd_source *source, cd_extent *extent, cd_error *e
 cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, size_t range, cd_text *text,
                                cd_error *err);
 
-/* Opens a source that has no ranges. Sets `*text`, or else loads its `binary`. `*stopped` is as for streams.
- */
+/* Opens a source that has no ranges. Sets `*text`, or else loads its `binary`. `*stopped` is as
+ * for streams. */
 cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
                           bool *stopped, cd_error *err);
 

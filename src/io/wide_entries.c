@@ -38,8 +38,8 @@ WIDE_INLINE uint64_t byte_mask(lanes low, lanes high)
     return (uint32_t)_mm256_movemask_epi8(low) | (uint64_t)(uint32_t)_mm256_movemask_epi8(high) << 32;
 }
 
-/* Goes up to the first control byte, which as a rule is the line's end. Bytes past ASCII count as such too.
- */
+/* Goes up to the first control byte, which as a rule is the line's end. Bytes past ASCII count as
+ * such too. */
 WIDE_INLINE void list_fields(const char *text, stretch *s)
 {
     const lanes space = _mm256_set1_epi8(' ');

@@ -39,8 +39,8 @@ double cd_fit_survey(cd_fit *f);
 void cd_schedule_start(cd_fit *f);
 /* After a pass: takes a Newton step if one is due, and returns whether it did. */
 bool cd_scheduled_newton_step(cd_fit *f);
-/* A tightly solved Newton step; the classic updater only looks. Returns whether it found at most `allowed`.
- */
+/* A tightly solved Newton step; the classic updater only looks. Returns whether it found at
+ * most `allowed`. */
 bool cd_checking_newton_step(cd_fit *f, double allowed);
 
 void cd_check_further(cd_fit *f); /* Lets the next such step run longer. */

@@ -14,8 +14,8 @@ cd_standing cd_standing_after(cd_solver *s, double length);
 void cd_take_move(cd_solver *s, int output, double length, cd_standing after, cd_memory_of_move memory);
 void cd_drop_move(cd_solver *s);
 
-/* Halves the move until the objective does not rise, and takes that much. `whole` is where all of it leads.
- */
+/* Halves the move until the objective does not rise, and takes that much. `whole` is where all of
+ * it leads. */
 void cd_backtrack(cd_solver *s, int output, cd_standing whole, cd_memory_of_move memory);
 
 /* Searches the whole move for its best length, given one that leads to `*after`, which it updates. */

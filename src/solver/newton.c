@@ -11,8 +11,8 @@ typedef struct {
     double *solution, *residual, *direction, *diagonal, *preconditioned, *curved;
 } bias_parts;
 
-/* After a stage that summed the columns' preconditioned residuals: returns the whole residual's squared size.
- */
+/* After a stage that summed the columns' preconditioned residuals: returns the whole residual's
+ * squared size. */
 static double precondition_biases(cd_solver *s, bias_parts bias)
 {
     cd_read_totals(s);

@@ -45,7 +45,6 @@ static outcome take_steps(cd_fit *f, int iterations, double residual)
         const cd_newton_result step = cd_try_newton(s, effort);
         const bool takes = step.after.objective < s->now.objective && !f->options->classic;
         all.gain += s->now.objective - step.after.objective;
-
         all.promised = step.promised;
         all.iterations += step.iterations + SETUP_ITERATIONS;
         cd_take_move(s, CD_EVERY_OUTPUT, takes ? step.length : 0, takes ? step.after : s->now,

@@ -219,8 +219,8 @@ cd_status cd_solver_weigh_validation(cd_solver *s, const double *weights, cd_err
     return cd_team_finish(s->team, err);
 }
 
-/* The first round finds the mean, around which the second measures the spread. Every shard has all margins.
- */
+/* The first round finds the mean, around which the second measures the spread. Every shard has
+ * all margins. */
 cd_status cd_solver_validation_loss(cd_solver *s, double *mean, double *standard_error, cd_error *err)
 {
     const cd_workspace *space = &s->shards[0];

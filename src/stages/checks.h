@@ -4,8 +4,8 @@
 
 #include "stages/rows.h"
 
-/* Sums what each column would gain alone. One that is held at 0, with room to spare, for every output, rests.
- */
+/* Sums what each column would gain alone. One that is held at 0, with room to spare, for every
+ * output, rests. */
 CD_SHARED void cd_stage_survey(const cd_call *a, int64_t column, cd_exact_sums *sums)
 {
     const cd_work *work = &a->work;

@@ -1,7 +1,7 @@
 /* Stages of the Newton step: conjugate gradients on the free weights, with their signs held.
  *
- * The preconditioner is the diagonal of the centred columns. A weight that is not free has a diagonal of 0.
- */
+ * The preconditioner is the diagonal of the centred columns. A weight that is not free has a diagonal
+ * of 0. */
 #ifndef CD_STAGES_NEWTON_H
 #define CD_STAGES_NEWTON_H
 

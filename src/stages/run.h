@@ -6,8 +6,8 @@
  *   EXACT(name, type)     the same with cd_exact_sums *
  *
  * A line in a list below gives cd_run_name(queue, &arguments, count), with a last parameter for the totals,
- * in device memory, if the stage adds any up. The arguments are copied; what they point to is on the device.
- */
+ * in device memory, if the stage adds any up. The arguments are copied; what they point to is on
+ * the device. */
 #ifndef CD_STAGES_RUN_H
 #define CD_STAGES_RUN_H
 

@@ -48,8 +48,8 @@ CD_SHARED void cd_stage_sum_step_products(const cd_call *a, int64_t row, cd_orde
     }
 }
 
-/* The penalty's terms are its slope along each step, then its curvature for each step with each up to itself.
- */
+/* The penalty's terms are its slope along each step, then its curvature for each step with each up
+ * to itself. */
 CD_SHARED int cd_curvature_term(int step, int other)
 {
     return CD_MOST_STEPS + step * (step + 1) / 2 + other;
@@ -87,8 +87,8 @@ CD_SHARED double cd_combination(const cd_call *a, double *const *past, int64_t a
     return sum;
 }
 
-/* The trial combines the steps, and stops each weight at 0 or its bound. Readies a scatter of what that cuts.
- */
+/* The trial combines the steps, and stops each weight at 0 or its bound. Readies a scatter of what
+ * that cuts. */
 CD_SHARED void cd_stage_combine_steps(const cd_call *a, int64_t i, cd_exact_sums *sums)
 {
     const int64_t column = cd_list_item(a->set.block.columns, i);

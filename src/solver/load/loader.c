@@ -62,8 +62,8 @@ static void close_destination(destination *device)
     *device = (destination){0};
 }
 
-/* Batches take a third of the shard's budget at most, since the key table and the columns come beside them.
- */
+/* Batches take a third of the shard's budget at most, since the key table and the columns come
+ * beside them. */
 static cd_status upload_parcel(cd_loader *loader, int shard, int worker, cd_parcel *parcel, cd_error *err)
 {
     destination *device = &loader->device;

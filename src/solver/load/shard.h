@@ -10,8 +10,8 @@ size_t cd_shard_budget(const cd_team *team, int shard);
 /* Fails unless the solver's own arrays for this many rows and columns fit the shard's budget. */
 void cd_shard_check_room(const cd_team *team, int shard, const cd_columns *x, int outputs);
 
-/* What is left of the budget beside the shard's columns, the solver's arrays and three optional row arrays.
- */
+/* What is left of the budget beside the shard's columns, the solver's arrays and three optional
+ * row arrays. */
 size_t cd_shard_spare_bytes(const cd_dataset *data, int shard, int outputs);
 
 /* From batches on the device, in row order, which are spoiled. They take up `batch_bytes` of the budget. */
