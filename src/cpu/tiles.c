@@ -67,12 +67,11 @@ static int64_t entry_from_row(const cd_columns *x, cd_range all, int64_t row)
     return cd_entry_from_row(x, near, row);
 }
 
-static void start_cursors(const cd_long_columns *list, cd_range places, int64_t row, cd_range *left)
+static void start_cursors(const cd_columns *x, const cd_long_column *items, int64_t count, int64_t row,
+                          cd_range *left)
 {
-    const cd_columns *x = list->x;
-    const int64_t count = places.end - places.first;
     for (int64_t i = 0; i < count; i++)
-        left[i] = cd_column_entries(x, list->items[places.first + i].column);
+        left[i] = cd_column_entries(x, items[i].column);
     for (int64_t i = 0; row > 0 && i < count; i++) {
         if (i + LOOKAHEAD < count) {
             const cd_range next = left[i + LOOKAHEAD];
@@ -88,7 +87,7 @@ void cd_sweep_tiles(const cd_long_columns *list, cd_range places, cd_range rows,
     cd_range left[CURSORS];
     for (int64_t first = places.first; first < places.end; first += CURSORS) {
         const int64_t count = CD_MIN(places.end - first, CURSORS);
-        start_cursors(list, (cd_range){first, first + count}, rows.first, left);
+        start_cursors(list->x, list->items + first, count, rows.first, left);
         for (int64_t end = rows.first; end < rows.end;) {
             end = CD_MIN(end + CD_CPU_TILE_ROWS, rows.end);
             for (int64_t i = 0; i < count; i++) {
