@@ -36,7 +36,7 @@ static void close_queue(cd_queue *queue)
     cd_cpu_queue *own = (cd_cpu_queue *)queue;
     if (!own)
         return;
-    free(own->spare_sums);
+    cd_buffer_free(queue, &own->spare_sums);
     cd_buffer_free(queue, &own->long_columns);
     cd_buffer_free(queue, &own->band_sums);
     free(queue);

@@ -9,8 +9,7 @@ enum { CD_CPU_PARALLEL_ITEMS = 8192 };
 
 typedef struct {
     cd_queue queue;       /* first, so that a cd_queue pointer leads here */
-    uint64_t *spare_sums; /* for scatters; all 0 between them */
-    size_t spare_count;
+    cd_buffer spare_sums; /* for scatters; all 0 between them, as this backend allocates zeros */
     cd_buffer long_columns, band_sums;
 } cd_cpu_queue;
 

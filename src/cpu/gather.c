@@ -2,8 +2,6 @@
  * rows alone, so the order of addition is the same on any threads and shards. */
 #include "cpu/tiles.h"
 
-enum { LOOKAHEAD = 4 };
-
 typedef struct {
     const cd_gather *gather;
     cd_moments *sums; /* by place */
@@ -61,8 +59,8 @@ static void sum_short_columns(const cd_gather *gather, int threads, cd_long_colu
         const int64_t column = cd_list_item(columns, i);
         if (!cd_block_has(&gather->block, column))
             continue;
-        if (i + LOOKAHEAD < columns.count)
-            cd_prefetch_entries(x, cd_column_entries(x, cd_list_item(columns, i + LOOKAHEAD)));
+        if (i + CD_CPU_COLUMNS_AHEAD < columns.count)
+            cd_prefetch_entries(x, cd_column_entries(x, cd_list_item(columns, i + CD_CPU_COLUMNS_AHEAD)));
         gather->of_column[column] = (cd_moments){0};
         if (cd_is_long(x, cd_column_entries(x, column)))
             cd_long_columns_add(others, column);

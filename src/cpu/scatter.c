@@ -3,14 +3,12 @@
  * Where rows have many entries, each thread adds its columns to sums of its own. Elsewhere, merging those
  * would cost more than the product, so all share the sums: short columns through atomics, and long ones by
  * each thread taking its own rows. */
-#include "core/host.h"
 #include "core/sums.h"
 #include "cpu/tiles.h"
 
 #include <omp.h>
-#include <stdlib.h>
 
-enum { LOOKAHEAD = 4, DELAY = 32, ENTRIES_FOR_OWN_SUMS = 2 /* a row and thread */ };
+enum { DELAY = 32, ENTRIES_FOR_OWN_SUMS = 2 /* a row and thread */ };
 
 typedef struct {
     const cd_scatter *scatter;
@@ -97,8 +95,8 @@ static void add_short_columns(const adding *to, bool is_shared)
         const int64_t column = cd_list_item(columns, i);
         if (to->scatter->step[column] == 0)
             continue;
-        if (i + LOOKAHEAD < columns.count)
-            cd_prefetch_entries(x, cd_column_entries(x, cd_list_item(columns, i + LOOKAHEAD)));
+        if (i + CD_CPU_COLUMNS_AHEAD < columns.count)
+            cd_prefetch_entries(x, cd_column_entries(x, cd_list_item(columns, i + CD_CPU_COLUMNS_AHEAD)));
         if (cd_is_long(x, cd_column_entries(x, column)))
             cd_long_columns_add(to->long_columns, column);
         else if (is_shared || x->rows > CD_CPU_BAND_ROWS)
@@ -119,17 +117,6 @@ static void add_long_columns(const adding *to, bool is_shared)
     for (int64_t task = 0; task < bands * groups; task++)
         cd_sweep_tiles(to->long_columns, cd_long_columns_group(to->long_columns, task % groups, groups),
                        cd_share_of(rows, task / groups, bands), add_tile, to);
-}
-
-static uint64_t *spare_sums(cd_queue *queue, size_t count)
-{
-    cd_cpu_queue *own = (cd_cpu_queue *)queue;
-    if (count > own->spare_count) {
-        free(own->spare_sums);
-        own->spare_sums = cd_allocate(count, sizeof *own->spare_sums, &queue->error);
-        own->spare_count = count;
-    }
-    return own->spare_sums;
 }
 
 static void merge_sums(uint64_t *restrict sums, uint64_t *restrict spare, int64_t copies, int64_t rows)
@@ -154,7 +141,9 @@ void cd_cpu_scatter(cd_queue *queue, const cd_scatter *scatter)
         threads > 1 && rows > CD_CPU_TILE_ROWS &&
         cd_likely_entries(&scatter->x, scatter->block) < ENTRIES_FOR_OWN_SUMS * threads * rows;
     const int64_t copies = is_shared ? 0 : threads - 1;
-    uint64_t *sums = (uint64_t *)scatter->sums, *spare = spare_sums(queue, (size_t)(copies * rows));
+    uint64_t *sums = (uint64_t *)scatter->sums;
+    uint64_t *spare = cd_buffer_on_device(queue, &((cd_cpu_queue *)queue)->spare_sums,
+                                          (size_t)(copies * rows) * sizeof *spare);
     cd_long_columns list = cd_long_columns_start(queue, &scatter->x, scatter->block);
     if (cd_cpu_failed(queue))
         return;

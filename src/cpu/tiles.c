@@ -2,7 +2,7 @@
 
 #include <omp.h>
 
-enum { CURSORS = 4096, LOOKAHEAD = 4, LEAST_SHARED_ENTRIES = 1 << 16 };
+enum { CURSORS = 4096, LEAST_SHARED_ENTRIES = 1 << 16 };
 
 int cd_threads_for_block(const cd_columns *x, cd_block block)
 {
@@ -73,8 +73,8 @@ static void start_cursors(const cd_columns *x, const cd_long_column *items, int6
     for (int64_t i = 0; i < count; i++)
         left[i] = cd_column_entries(x, items[i].column);
     for (int64_t i = 0; row > 0 && i < count; i++) {
-        if (i + LOOKAHEAD < count) {
-            const cd_range next = left[i + LOOKAHEAD];
+        if (i + CD_CPU_COLUMNS_AHEAD < count) {
+            const cd_range next = left[i + CD_CPU_COLUMNS_AHEAD];
             cd_prefetch_entries(x, (cd_range){CD_MAX(likely_entry(x, next, row) - 24, next.first), next.end});
         }
         left[i].first = entry_from_row(x, left[i], row);
@@ -91,8 +91,8 @@ void cd_sweep_tiles(const cd_long_columns *list, cd_range places, cd_range rows,
         for (int64_t end = rows.first; end < rows.end;) {
             end = CD_MIN(end + CD_CPU_TILE_ROWS, rows.end);
             for (int64_t i = 0; i < count; i++) {
-                if (i + LOOKAHEAD < count)
-                    cd_prefetch_entries(list->x, left[i + LOOKAHEAD]);
+                if (i + CD_CPU_COLUMNS_AHEAD < count)
+                    cd_prefetch_entries(list->x, left[i + CD_CPU_COLUMNS_AHEAD]);
                 left[i].first = visit(context, first + i, left[i], end, end == rows.end);
             }
         }

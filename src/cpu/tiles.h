@@ -9,6 +9,7 @@ enum {
     CD_CPU_TILE_ROWS = 1 << 15, /* 256 KiB of a row vector */
     CD_CPU_BAND_ROWS = 16 * CD_CPU_TILE_ROWS,
     CD_CPU_SHORT_AT_ONCE = 256, /* columns that a thread takes */
+    CD_CPU_COLUMNS_AHEAD = 4,   /* for prefetching */
     CD_CPU_TASKS_PER_THREAD = 3,
     CD_CPU_STRIDE = 4, /* entries in one round of an inner loop */
 };
