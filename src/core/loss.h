@@ -61,12 +61,26 @@ CD_SHARED double cd_x_log_x(double x)
     return x > 0 ? x * log(x) : x == 0 ? 0 : INFINITY;
 }
 
+/* log1p for x from 0 to 1, as exact, but several times as fast as the C library's. The second term puts back
+ * what rounding 1 + x lost. */
+CD_SHARED double cd_log_of_one_plus(double x)
+{
+    const double sum = 1 + x;
+    return log(sum) + (x - (sum - 1));
+}
+
+/* fmax(x, 0), without a call or a branch that the labels would make unpredictable. */
+CD_SHARED double cd_positive_part(double x)
+{
+    return x > 0 ? x : 0;
+}
+
 CD_SHARED double cd_loss_value(cd_loss loss, double m, double y)
 {
-    const double p = loss.parameter, miss = fabs(m - y), slack = fmax(1 - y * m, 0.0);
+    const double p = loss.parameter, miss = fabs(m - y), slack = cd_positive_part(1 - y * m);
     switch (loss.kind) {
     case CD_LOGISTIC:
-        return log1p(exp(-fabs(m))) + fmax(-y * m, 0.0);
+        return cd_log_of_one_plus(exp(-fabs(m))) + cd_positive_part(-y * m);
     case CD_SQUARED_HINGE:
         return slack * slack;
     case CD_POISSON:
@@ -95,7 +109,7 @@ CD_SHARED cd_derivatives cd_loss_derivatives(cd_loss loss, double m, double y)
         break;
     }
     case CD_SQUARED_HINGE:
-        d.slope = -2 * y * fmax(1 - y * m, 0.0);
+        d.slope = -2 * y * cd_positive_part(1 - y * m);
         d.curvature = y * m < 1 ? 2 : 0;
         d.safe_curvature = 1e-6;
         break;
@@ -125,7 +139,7 @@ CD_SHARED cd_derivatives cd_loss_derivatives(cd_loss loss, double m, double y)
     default:
         break;
     }
-    d.safe_curvature = fmax(d.safe_curvature, d.curvature);
+    d.safe_curvature = CD_MAX(d.safe_curvature, d.curvature);
     return d;
 }
 

@@ -10,8 +10,11 @@
 
 #ifdef __CUDACC__
 #define CD_SHARED static inline __host__ __device__
+#define CD_UNROLLED /* nvcc needs no telling */
 #else
 #define CD_SHARED static inline
+/* Before a short loop of fixed length, so that the array it indexes can stay in registers. */
+#define CD_UNROLLED _Pragma("GCC unroll 8")
 #endif
 
 #define CD_MIN(a, b) ((a) < (b) ? (a) : (b))

@@ -40,6 +40,7 @@ CD_SHARED void cd_exact_merge(cd_exact_sum *sum, cd_exact_sum other)
 {
     cd_exact_raise(sum, other.top);
     cd_exact_raise(&other, sum->top);
+    CD_UNROLLED
     for (int k = 0; k < CD_LIMBS; k++)
         sum->limb[k] += other.limb[k];
 }

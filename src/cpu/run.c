@@ -11,9 +11,11 @@ typedef union {
 
 typedef enum { NO_SUMS, ORDERED_SUMS, EXACT_SUMS } sum_kind;
 
-/* Local copies of the arguments and sums stay in registers, since no store can alias them. */
+/* Local copies of the arguments and sums stay in registers, since no store can alias them and no call is left
+ * to take their address. */
+#define SLICE static __attribute__((flatten)) void
 #define EACH_SLICE(name, type)                                                                               \
-    static void slice_##name(const void *arguments, cd_range items, slice_sums *out)                         \
+    SLICE slice_##name(const void *arguments, cd_range items, slice_sums *out)                               \
     {                                                                                                        \
         (void)out;                                                                                           \
         const type local = *(const type *)arguments;                                                         \
@@ -21,7 +23,7 @@ typedef enum { NO_SUMS, ORDERED_SUMS, EXACT_SUMS } sum_kind;
             cd_stage_##name(&local, i);                                                                      \
     }
 #define SUMMING_SLICE(name, type, kind)                                                                      \
-    static void slice_##name(const void *arguments, cd_range items, slice_sums *out)                         \
+    SLICE slice_##name(const void *arguments, cd_range items, slice_sums *out)                               \
     {                                                                                                        \
         const type local = *(const type *)arguments;                                                         \
         cd_##kind##_sums sums = {0};                                                                         \

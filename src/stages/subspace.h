@@ -42,6 +42,7 @@ CD_SHARED void cd_stage_sum_step_products(const cd_call *a, int64_t row, cd_orde
         const double curved = curvature * (change[at] - mean);
         sums->sum[0] += (alone ? work->model[row].g : work->vector[at]) * change[at];
         sums->sum[1] += curved;
+        CD_UNROLLED
         for (int other = 0; other < CD_MOST_STEPS; other++)
             if (other <= (int)a->set.number)
                 sums->sum[2 + other] += curved * work->past_changes[other][at];
@@ -64,6 +65,7 @@ CD_SHARED void cd_stage_sum_step_penalties(const cd_call *a, int64_t item, cd_ex
     const cd_penalty penalty = cd_column_penalty(work, column);
     if (!cd_penalty_is_free(penalty, work->w[at]))
         return;
+    CD_UNROLLED
     for (int k = 0; k < CD_SUMS; k++) {
         const int term = (int)a->set.number + k;
         int step = term < CD_MOST_STEPS ? term : 0;
@@ -81,6 +83,7 @@ CD_SHARED void cd_stage_sum_step_penalties(const cd_call *a, int64_t item, cd_ex
 CD_SHARED double cd_combination(const cd_call *a, double *const *past, int64_t at)
 {
     double sum = 0;
+    CD_UNROLLED
     for (int step = 0; step < CD_MOST_STEPS; step++)
         if (step < a->work.past_count)
             sum += a->set.coefficients[step] * past[step][at];
