@@ -26,7 +26,8 @@ CD_SPECIALISED int64_t add_entries(const summing *into, int64_t place, cd_range 
     int64_t k = entries.first;
     for (; k + CD_CPU_STRIDE <= entries.end && gather.x.row[k + CD_CPU_STRIDE - 1] < end;
          k += CD_CPU_STRIDE) {
-#pragma GCC unroll 4
+        cd_prefetch_entry(gather.x.row, has_values ? gather.x.value : NULL, k + CD_CPU_ENTRIES_AHEAD);
+        CD_UNROLLED
         for (int i = 0; i < CD_CPU_STRIDE; i++)
             add_entry(&gather, k + i, i % 2 ? &odd : &even, of_model, has_values);
     }

@@ -29,7 +29,8 @@ CD_SPECIALISED int64_t add_entries(const adding *to, double step, cd_range entri
     uint64_t *restrict sums = to->sums;
     int64_t k = entries.first;
     for (; k + CD_CPU_STRIDE <= entries.end && row[k + CD_CPU_STRIDE - 1] < end; k += CD_CPU_STRIDE) {
-#pragma GCC unroll 4
+        cd_prefetch_entry(row, values, k + CD_CPU_ENTRIES_AHEAD);
+        CD_UNROLLED
         for (int i = 0; i < CD_CPU_STRIDE; i++)
             sums[row[k + i]] += term_of(step, values, k + i);
     }

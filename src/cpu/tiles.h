@@ -6,11 +6,12 @@
 #include "cpu/cpu.h"
 
 enum {
-    CD_CPU_TILE_ROWS = 1 << 15, /* 256 KiB of a row vector */
-    CD_CPU_BAND_ROWS = 16 * CD_CPU_TILE_ROWS,
+    CD_CPU_TILE_ROWS = 1 << 16, /* 512 KiB of a row vector */
+    CD_CPU_BAND_ROWS = 8 * CD_CPU_TILE_ROWS,
     CD_CPU_SHORT_AT_ONCE = 256, /* columns that a thread takes */
-    CD_CPU_COLUMNS_AHEAD = 4,   /* for prefetching */
-    CD_CPU_TASKS_PER_THREAD = 3,
+    CD_CPU_COLUMNS_AHEAD = 8,   /* for prefetching */
+    CD_CPU_ENTRIES_AHEAD = 96,
+    CD_CPU_TASKS_PER_THREAD = 6,
     CD_CPU_STRIDE = 4, /* entries in one round of an inner loop */
 };
 
@@ -31,18 +32,23 @@ static inline int64_t cd_likely_entries(const cd_columns *x, cd_block block)
 /* With few entries a tile, coming back to a column costs more than the misses that it saves. */
 static inline bool cd_is_long(const cd_columns *x, cd_range entries)
 {
-    return entries.end - entries.first >= CD_MAX(x->rows / (CD_CPU_TILE_ROWS / 4), 128);
+    return entries.end - entries.first >= CD_MAX(x->rows / (CD_CPU_TILE_ROWS / 8), 128);
 }
 
 /* The processor's own prefetching cannot follow so many streams. Unless this is inlined, GCC takes it for a
  * function without effect and drops the calls. */
+CD_SPECIALISED void cd_prefetch_entry(const uint32_t *rows, const float *values, int64_t k)
+{
+    __builtin_prefetch(rows + k);
+    if (values)
+        __builtin_prefetch(values + k);
+}
+
+/* The first ones. The loop over them then keeps CD_CPU_ENTRIES_AHEAD ahead of itself. */
 CD_SPECIALISED void cd_prefetch_entries(const cd_columns *x, cd_range entries)
 {
-    for (int64_t k = entries.first; k < CD_MIN(entries.first + 64, entries.end); k += 16) {
-        __builtin_prefetch(x->row + k);
-        if (x->value)
-            __builtin_prefetch(x->value + k);
-    }
+    for (int64_t k = entries.first; k < CD_MIN(entries.first + CD_CPU_ENTRIES_AHEAD, entries.end); k += 16)
+        cd_prefetch_entry(x->row, x->value, k);
 }
 
 typedef struct {
