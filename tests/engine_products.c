@@ -58,11 +58,6 @@ static void add_piece(cd_loader *loader, const shape *s, size_t first, cd_error 
     free(start), free(keys), free(values), free(labels);
 }
 
-static bool on_gpu(void)
-{
-    return strcmp(test_device(), "gpu") == 0;
-}
-
 static cd_dataset *load(const shape *s)
 {
     cd_error err = {0};

@@ -21,6 +21,11 @@ const char *test_device(void)
     return device;
 }
 
+bool on_gpu(void)
+{
+    return strcmp(test_device(), "gpu") == 0;
+}
+
 static process start(const char *script)
 {
     static int count;

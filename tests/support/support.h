@@ -55,6 +55,7 @@ typedef struct {
 } outcome;
 
 const char *test_device(void); /* "cpu" or "gpu" */
+bool on_gpu(void);
 
 /* Runs `gpucd --device DEVICE ARGUMENTS` with empty standard input. bash reads the arguments, so quotes
  * and redirections work, and a later --device wins. GPUCD_TEST_WRAPPER goes in front. */
