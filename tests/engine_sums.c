@@ -83,3 +83,13 @@ Test(trend, is_not_fooled_by_slow_progress)
         free(progress.objective);
     }
 }
+
+Test(formulas, the_logistic_loss_keeps_its_digits_at_any_margin)
+{
+    for (int step = -7000; step <= 7000; step++) {
+        const double margin = step / 10.1;
+        const long double expected = log1pl(expl(-margin));
+        cr_assert_leq(fabsl(cd_loss_value((cd_loss){CD_LOGISTIC, 0}, margin, 1) / expected - 1), 1e-15L,
+                      "at %g", margin);
+    }
+}

@@ -61,15 +61,14 @@ CD_SHARED double cd_x_log_x(double x)
     return x > 0 ? x * log(x) : x == 0 ? 0 : INFINITY;
 }
 
-/* log1p for x from 0 to 1, as exact, but several times as fast as the C library's. The second term puts back
- * what rounding 1 + x lost. */
+/* For x from 0 to 1. It is faster than glibc's log1p. The second term puts back what rounding 1 + x lost. */
 CD_SHARED double cd_log_of_one_plus(double x)
 {
     const double sum = 1 + x;
     return log(sum) + (x - (sum - 1));
 }
 
-/* fmax(x, 0), without a call or a branch that the labels would make unpredictable. */
+/* On the CPU, fmax(x, 0) is a call. */
 CD_SHARED double cd_positive_part(double x)
 {
     return x > 0 ? x : 0;
