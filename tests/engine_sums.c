@@ -84,7 +84,7 @@ Test(trend, is_not_fooled_by_slow_progress)
     }
 }
 
-Test(formulas, the_logistic_loss_keeps_its_digits_at_any_margin)
+Test(losses, logistic_keeps_its_digits_at_any_margin)
 {
     for (int step = -7000; step <= 7000; step++) {
         const double margin = step / 10.1;
