@@ -53,7 +53,7 @@ WIDE_INLINE void list_fields(const char *text, stretch *s)
         int64_t *slot = next;
         next += _mm_popcnt_u64(ends);
         do {
-#pragma GCC unroll 8
+            CD_UNROLLED
             for (int i = 0; i < LISTED_AT_ONCE; i++, ends = _blsr_u64(ends))
                 *slot++ = block + (int64_t)_tzcnt_u64(ends);
         } while (ends);
