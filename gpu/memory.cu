@@ -52,7 +52,7 @@ static void *allocate_pinned(Queue *queue, size_t bytes)
 
 static void *allocate_on_device(Queue *queue, size_t bytes)
 {
-    const size_t counted = bytes > PAGE / 2 ? (bytes + PAGE - 1) / PAGE * PAGE : bytes;
+    const size_t counted = bytes > PAGE / 2 ? cd_round_up(bytes, PAGE) : bytes;
     const std::lock_guard<std::mutex> guard(lock);
     cd_memory_use &use = use_of_device[queue->device];
     if (counted > use.limit - use.used) {

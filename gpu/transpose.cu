@@ -44,8 +44,8 @@ static __global__ void count_entries(const PlacedBatch *batches, const cd_key_sl
 
 static __global__ void list_lengths(const cd_key_slots table, const unsigned *of_slot, int64_t *of_column)
 {
-    const uint64_t slot = thread_number();
-    if (slot <= table.mask + 1 && of_slot[slot] > 0)
+    const int64_t slot = thread_number();
+    if (slot < cd_slot_count(&table) && of_slot[slot] > 0)
         of_column[table.slots[slot].row] = of_slot[slot];
 }
 
@@ -63,7 +63,7 @@ static __global__ void list_entries(const PlacedBatch *batches, uint32_t *column
         for (uint32_t k = batch.start[r] + threadIdx.x % WARP; k < end; k += WARP) {
             Payload payload = batch.first_row + r;
             if constexpr (HAS_VALUE<Payload>)
-                payload |= (Payload)__float_as_uint(batch.values ? batch.values[k] : 1) << 32;
+                payload |= (Payload)__float_as_uint(cd_batch_value(&batch, k)) << 32;
             columns[offset + k] = (uint32_t)cd_batch_key(&batch, k);
             payloads[offset + k] = payload;
         }
@@ -116,7 +116,7 @@ void claim_keys(cd_queue *base, const cd_batch *batches, size_t count, const cd_
 static void find_starts(Queue *queue, const PlacedBatch *batches, size_t count, const cd_key_slots &table,
                         const cd_columns &x)
 {
-    const size_t slots = table.mask + 2;
+    const int64_t slots = cd_slot_count(&table);
     unsigned *of_slot = static_cast<unsigned *>(cd_device_zeros(queue, slots, sizeof *of_slot));
     launch(queue, count_entries, dim3(count, BLOCKS_PER_BATCH), batches, table, of_slot);
     launch(queue, list_lengths, blocks_for(slots), table, of_slot, x.start);
@@ -132,7 +132,7 @@ static int64_t slab_capacity(Queue *queue, const cd_batch *batches, size_t count
         CD_MIN(CD_MIN(x.entries, SLAB_ENTRIES), (int64_t)(memory_left(queue) / 2 / entry_bytes));
     for (size_t b = 0; b < count; b++)
         capacity = CD_MAX(capacity, (int64_t)batches[b].entries);
-    return cd_divide_up(capacity, THREADS) * THREADS;
+    return cd_round_up(capacity, THREADS);
 }
 
 template <typename Payload>

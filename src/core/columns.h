@@ -2,7 +2,7 @@
 #ifndef CD_CORE_COLUMNS_H
 #define CD_CORE_COLUMNS_H
 
-#include "core/shared.h"
+#include "core/ranges.h"
 
 typedef struct {
     uint32_t first_row, rows, entries;
@@ -15,6 +15,11 @@ typedef struct {
 CD_SHARED uint64_t cd_batch_key(const cd_batch *batch, uint32_t entry)
 {
     return batch->wide_keys ? ((const uint64_t *)batch->keys)[entry] : ((const uint32_t *)batch->keys)[entry];
+}
+
+CD_SHARED float cd_batch_value(const cd_batch *batch, int64_t entry)
+{
+    return batch->values ? batch->values[entry] : 1;
 }
 
 /* Transposing uses this to overwrite each key with its column's number. */
@@ -59,9 +64,10 @@ CD_SHARED bool cd_column_is_tiled(const cd_columns *x, int64_t column)
     return x->first_tile && x->first_tile[column + 1] > x->first_tile[column];
 }
 
-typedef struct {
-    int64_t first, end;
-} cd_range;
+CD_SHARED int64_t cd_column_length(const cd_columns *x, int64_t column)
+{
+    return x->start[column + 1] - x->start[column];
+}
 
 CD_SHARED cd_range cd_column_entries(const cd_columns *x, int64_t column)
 {
@@ -80,13 +86,7 @@ CD_SHARED cd_range cd_piece_entries(const cd_columns *x, int64_t column, int64_t
 /* The first of some entries of a column whose row is at least `row`, or their end. */
 CD_SHARED int64_t cd_entry_from_row(const cd_columns *x, cd_range entries, int64_t row)
 {
-    while (entries.first < entries.end) {
-        const int64_t middle = entries.first + (entries.end - entries.first) / 2;
-        if (x->row[middle] < row)
-            entries.first = middle + 1;
-        else
-            entries.end = middle;
-    }
+    CD_BISECT(entries, x->row[middle] < row);
     return entries.first;
 }
 

@@ -53,6 +53,13 @@ void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
         memcpy((char *)to + at, (const char *)from + at, CD_MIN(bytes - at, HUGE_PAGE));
 }
 
+void cd_narrow_keys(uint32_t *to, const uint64_t *keys, size_t count)
+{
+#pragma omp simd
+    for (size_t i = 0; i < count; i++)
+        to[i] = (uint32_t)keys[i];
+}
+
 int cd_compare_keys(const void *left, const void *right)
 {
     const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;

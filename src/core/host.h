@@ -4,6 +4,8 @@
 
 #include "core/error.h"
 
+#include <stdint.h>
+
 /* Zeroed memory for `count` items (0 is fine), to be given to free(). NULL on failure. */
 void *cd_allocate(size_t count, size_t size, cd_error *err);
 
@@ -13,6 +15,9 @@ cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, 
 
 /* memcpy, for arrays so large that one core cannot keep up with memory. */
 void cd_copy_on_all_threads(void *to, const void *from, size_t bytes);
+
+/* Copies keys that all fit in 32 bits. */
+void cd_narrow_keys(uint32_t *to, const uint64_t *keys, size_t count);
 
 /* For qsort and bsearch: orders items that are, or start with, a uint64_t. */
 int cd_compare_keys(const void *left, const void *right);

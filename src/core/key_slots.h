@@ -17,20 +17,36 @@ typedef struct __attribute__((aligned(16))) {
 /* Open addressing with linear probing, in device memory. Rows are numbered in the order in which threads
  * claim them, so no result may depend on a row's number. */
 typedef struct {
-    cd_slot *slots;  /* [mask + 2] */
+    cd_slot *slots;  /* [cd_slot_count] */
     uint64_t mask;   /* a power of two, less one */
     int64_t *claims; /* the rows handed out; above `room`, keys were turned away and the table must grow */
     int64_t room;    /* at most half the slots */
 } cd_key_slots;
+
+CD_SHARED int64_t cd_slot_count(const cd_key_slots *table)
+{
+    return (int64_t)table->mask + 2;
+}
+
+/* Where the search for any key but CD_NO_KEY starts, and how it goes on. */
+CD_SHARED uint64_t cd_first_slot(const cd_key_slots *table, uint64_t key)
+{
+    return cd_hash(key) & table->mask;
+}
+
+CD_SHARED uint64_t cd_next_slot(const cd_key_slots *table, uint64_t at)
+{
+    return (at + 1) & table->mask;
+}
 
 /* The slot that holds `key`, or else the empty one where it would go. */
 CD_SHARED uint64_t cd_slot_of(const cd_key_slots *table, uint64_t key)
 {
     if (key == CD_NO_KEY)
         return table->mask + 1;
-    uint64_t at = cd_hash(key) & table->mask;
+    uint64_t at = cd_first_slot(table, key);
     while (table->slots[at].key != key && table->slots[at].key != CD_NO_KEY)
-        at = (at + 1) & table->mask;
+        at = cd_next_slot(table, at);
     return at;
 }
 
@@ -44,8 +60,8 @@ CD_SHARED uint32_t cd_slot_row(const cd_key_slots *table, uint64_t key)
 CD_SHARED void cd_slot_claim(const cd_key_slots *table, uint64_t key)
 {
     const uint64_t mark = key == CD_NO_KEY ? 0 : key;
-    uint64_t at = key == CD_NO_KEY ? table->mask + 1 : cd_hash(key) & table->mask;
-    for (uint64_t probes = 0; probes <= table->mask; probes++, at = (at + 1) & table->mask) {
+    uint64_t at = key == CD_NO_KEY ? table->mask + 1 : cd_first_slot(table, key);
+    for (uint64_t probes = 0; probes <= table->mask; probes++, at = cd_next_slot(table, at)) {
         cd_slot *slot = &table->slots[at];
         /* A key is written once, so a stale read can only be CD_NO_KEY, which the swap corrects. */
         uint64_t seen = slot->key;

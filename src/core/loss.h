@@ -4,7 +4,7 @@
 #ifndef CD_CORE_LOSS_H
 #define CD_CORE_LOSS_H
 
-#include "core/shared.h"
+#include "core/ranges.h"
 
 typedef enum {
     CD_SQUARED,
@@ -50,12 +50,6 @@ typedef struct {
     double safe_curvature; /* for a step that must stay finite where the loss is flat or straight */
 } cd_derivatives;
 
-CD_SHARED double cd_sigmoid(double m)
-{
-    const double small = exp(-fabs(m));
-    return (m >= 0 ? 1 : small) / (1 + small);
-}
-
 CD_SHARED double cd_x_log_x(double x)
 {
     return x > 0 ? x * log(x) : x == 0 ? 0 : INFINITY;
@@ -68,18 +62,12 @@ CD_SHARED double cd_log_of_one_plus(double x)
     return log(sum) + (x - (sum - 1));
 }
 
-/* On the CPU, fmax(x, 0) is a call. */
-CD_SHARED double cd_positive_part(double x)
-{
-    return x > 0 ? x : 0;
-}
-
 CD_SHARED double cd_loss_value(cd_loss loss, double m, double y)
 {
-    const double p = loss.parameter, miss = fabs(m - y), slack = cd_positive_part(1 - y * m);
+    const double p = loss.parameter, miss = fabs(m - y), slack = CD_MAX(1 - y * m, 0.0);
     switch (loss.kind) {
     case CD_LOGISTIC:
-        return cd_log_of_one_plus(exp(-fabs(m))) + cd_positive_part(-y * m);
+        return cd_log_of_one_plus(exp(-fabs(m))) + CD_MAX(-y * m, 0.0);
     case CD_SQUARED_HINGE:
         return slack * slack;
     case CD_POISSON:
@@ -108,7 +96,7 @@ CD_SHARED cd_derivatives cd_loss_derivatives(cd_loss loss, double m, double y)
         break;
     }
     case CD_SQUARED_HINGE:
-        d.slope = -2 * y * cd_positive_part(1 - y * m);
+        d.slope = -2 * y * CD_MAX(1 - y * m, 0.0);
         d.curvature = y * m < 1 ? 2 : 0;
         d.safe_curvature = 1e-6;
         break;
@@ -140,6 +128,12 @@ CD_SHARED cd_derivatives cd_loss_derivatives(cd_loss loss, double m, double y)
     }
     d.safe_curvature = CD_MAX(d.safe_curvature, d.curvature);
     return d;
+}
+
+CD_SHARED double cd_sigmoid(double m)
+{
+    const cd_loss logistic = {CD_LOGISTIC, 0};
+    return cd_loss_derivatives(logistic, m, -1).slope;
 }
 
 /* The margin at which Tweedie's slope, which rises with m, is `slope`. It has no closed form. */
@@ -184,15 +178,9 @@ CD_SHARED double cd_loss_conjugate(cd_loss loss, double slope, double y)
 /* The position of the last class that is at most `label`, among ascending classes; 0 if there is none. */
 CD_SHARED int cd_class_of(const double *classes, int count, double label)
 {
-    int low = 0;
-    for (int high = count; high - low > 1;) {
-        const int middle = (low + high) / 2;
-        if (classes[middle] <= label)
-            low = middle;
-        else
-            high = middle;
-    }
-    return low;
+    cd_range above = {1, count};
+    CD_BISECT(above, classes[middle] <= label);
+    return (int)above.first - 1;
 }
 
 /* The y of the formulas above. `class_count` is 0 for regression. */

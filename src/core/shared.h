@@ -17,13 +17,26 @@
 #define CD_UNROLLED _Pragma("GCC unroll 8")
 #endif
 
+/* For doubles too, where fmin and fmax would be calls on the CPU. */
 #define CD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define CD_MAX(a, b) ((a) > (b) ? (a) : (b))
+
 #define CD_LENGTH(array) (sizeof(array) / sizeof *(array))
 
 CD_SHARED int64_t cd_divide_up(int64_t amount, int64_t unit)
 {
     return (amount + unit - 1) / unit;
+}
+
+CD_SHARED size_t cd_round_up(size_t amount, size_t unit)
+{
+    return (size_t)cd_divide_up((int64_t)amount, (int64_t)unit) * unit;
+}
+
+/* What follows this many bytes is aligned for any type. */
+CD_SHARED size_t cd_aligned(size_t bytes)
+{
+    return cd_round_up(bytes, 16);
 }
 
 /* The number of bits that hold every number below `count`. */

@@ -24,23 +24,16 @@ void cd_long_columns_add(cd_long_columns *list, int64_t column)
 void cd_long_columns_finish(cd_long_columns *list)
 {
     for (cd_long_column *item = list->items; item < list->items + list->count; item++) {
-        const cd_range entries = cd_column_entries(list->x, item->column);
         item->entries_before = list->entries;
-        list->entries += entries.end - entries.first;
+        list->entries += cd_column_length(list->x, item->column);
     }
 }
 
 static int64_t place_from_entry(const cd_long_columns *list, int64_t entry)
 {
-    int64_t first = 0;
-    for (int64_t end = list->count; first < end;) {
-        const int64_t middle = (first + end) / 2;
-        if (list->items[middle].entries_before < entry)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    return first;
+    cd_range places = {0, list->count};
+    CD_BISECT(places, list->items[middle].entries_before < entry);
+    return places.first;
 }
 
 cd_range cd_long_columns_group(const cd_long_columns *list, int64_t group, int64_t groups)

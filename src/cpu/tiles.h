@@ -18,11 +18,6 @@ enum {
 /* For loops that are compiled once for each value of their flags. */
 #define CD_SPECIALISED static inline __attribute__((always_inline))
 
-static inline cd_range cd_share_of(int64_t count, int64_t part, int64_t parts)
-{
-    return (cd_range){count * part / parts, count * (part + 1) / parts};
-}
-
 /* As if the block's columns and pieces were of the usual size. */
 static inline int64_t cd_likely_entries(const cd_columns *x, cd_block block)
 {

@@ -10,7 +10,7 @@ enum { AHEAD = 16 };
 
 static inline const cd_slot *slot_ahead(const cd_batch *batch, uint32_t k, const cd_key_slots *table)
 {
-    return &table->slots[cd_hash(cd_batch_key(batch, CD_MIN(k + AHEAD, batch->entries - 1))) & table->mask];
+    return &table->slots[cd_first_slot(table, cd_batch_key(batch, CD_MIN(k + AHEAD, batch->entries - 1)))];
 }
 
 static void claim_keys(cd_batch batch, cd_key_slots table)
@@ -55,7 +55,7 @@ static void place_entries(cd_batch batch, cd_columns x, int64_t *next)
             const int64_t at = next[cd_batch_key(&batch, k)]++;
             x.row[at] = batch.first_row + r;
             if (x.value)
-                x.value[at] = batch.values ? batch.values[k] : 1;
+                x.value[at] = cd_batch_value(&batch, k);
         }
     }
 }
@@ -94,13 +94,17 @@ void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, co
         return;
     }
 #pragma omp parallel for if (parts > 1)
-    for (size_t part = 0; part < parts; part++)
-        for (size_t b = count * part / parts; b < count * (part + 1) / parts; b++)
+    for (size_t part = 0; part < parts; part++) {
+        const cd_range run = cd_share_of((int64_t)count, (int64_t)part, (int64_t)parts);
+        for (int64_t b = run.first; b < run.end; b++)
             count_entries(batches[b], *table, shares + part * columns);
+    }
     share_out(queue, x, shares, parts);
 #pragma omp parallel for if (parts > 1)
-    for (size_t part = 0; part < parts; part++)
-        for (size_t b = count * part / parts; b < count * (part + 1) / parts; b++)
+    for (size_t part = 0; part < parts; part++) {
+        const cd_range run = cd_share_of((int64_t)count, (int64_t)part, (int64_t)parts);
+        for (int64_t b = run.first; b < run.end; b++)
             place_entries(batches[b], *x, shares + part * columns);
+    }
     free(shares);
 }

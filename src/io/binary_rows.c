@@ -3,6 +3,7 @@
 
 #include "core/limits.h"
 #include "core/padded.h"
+#include "core/ranges.h"
 
 /* Pieces have equal cost: 1 an entry, which stands for this many bytes of input, and 1 a row. */
 enum { BYTES_PER_COST = 8 };
@@ -24,15 +25,9 @@ static size_t piece_cost(const cd_binary *binary)
 
 static size_t first_row(const cd_binary *binary, size_t piece)
 {
-    size_t low = 0;
-    for (size_t high = binary->rows; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (cost_before(binary, middle) < piece * piece_cost(binary))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    cd_range rows = {0, (int64_t)binary->rows};
+    CD_BISECT(rows, cost_before(binary, (size_t)middle) < piece * piece_cost(binary));
+    return (size_t)rows.first;
 }
 
 static size_t bytes_before(const cd_binary *binary, size_t row)
@@ -50,7 +45,7 @@ cd_status cd_binary_cut(cd_binary *binary, size_t *pieces, cd_error *err)
             return err->status;
         binary->layout = CD_BY_ROW;
     }
-    *pieces = (cost_before(binary, binary->rows) + piece_cost(binary) - 1) / piece_cost(binary);
+    *pieces = (size_t)cd_divide_up((int64_t)cost_before(binary, binary->rows), (int64_t)piece_cost(binary));
     return CD_OK;
 }
 

@@ -32,7 +32,7 @@ static cd_status inspect_regular(cd_source *source, size_t piece_bytes, cd_error
     source->is_binary = source->stored != CD_CONTENT_TEXT && !cd_is_compressed(source->stored);
     if (source->stored != CD_CONTENT_TEXT)
         return CD_OK;
-    source->ranges = (source->size + piece_bytes - 1) / piece_bytes;
+    source->ranges = (size_t)cd_divide_up((int64_t)source->size, (int64_t)piece_bytes);
     source->range_lines = cd_allocate(source->ranges, sizeof *source->range_lines, err);
     return err->status;
 }

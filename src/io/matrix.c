@@ -1,7 +1,7 @@
 #include "io/matrix.h"
 
 #include "core/host.h"
-#include "core/shared.h"
+#include "core/ranges.h"
 
 #include <stdlib.h>
 
@@ -20,16 +20,10 @@ static size_t start_of(const cd_matrix *matrix, size_t line)
 /* The first line of a part. Parts have about equal numbers of entries. */
 static size_t first_line(const cd_matrix *matrix, int part, int parts)
 {
-    const size_t entry = matrix->entries * (size_t)part / (size_t)parts;
-    size_t low = 0;
-    for (size_t high = matrix->lines; low < high;) {
-        const size_t middle = (low + high) / 2;
-        if (start_of(matrix, middle) < entry)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const size_t entry = (size_t)cd_share_of((int64_t)matrix->entries, part, parts).first;
+    cd_range lines = {0, (int64_t)matrix->lines};
+    CD_BISECT(lines, start_of(matrix, (size_t)middle) < entry);
+    return (size_t)lines.first;
 }
 
 /* Turns each part's count for each line into where that part writes, after the parts before it. */

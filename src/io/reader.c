@@ -4,6 +4,7 @@
 #include "io/source.h"
 
 #include "core/host.h"
+#include "core/ranges.h"
 #include "io/libsvm.h"
 
 #include <pthread.h>
@@ -304,8 +305,9 @@ static int plan(reader *r)
             continue;
         progress *mine = &r->sources[s];
         mine->sequential = source->ranges == 0 && share == 0;
-        mine->next = source->ranges * share / shares;
-        mine->end = source->ranges * (share + 1) / shares;
+        const cd_range own = cd_share_of((int64_t)source->ranges, (int64_t)share, (int64_t)shares);
+        mine->next = (size_t)own.first;
+        mine->end = (size_t)own.end;
         pieces += mine->sequential ? (size_t)options->threads : mine->end - mine->next;
     }
     return (int)CD_MIN(CD_MAX(pieces, 1), (size_t)options->threads);

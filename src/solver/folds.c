@@ -8,7 +8,7 @@ _Static_assert(CD_MAX_FOLDS <= CD_MAX_CLASSES, "a label set must hold the names 
 
 static bool is_present(const cd_folds *folds, size_t row)
 {
-    return cd_row_weight(&folds->rows, row) > 0;
+    return cd_given_weight(&folds->rows, row) > 0;
 }
 
 static int class_of_row(const cd_folds *folds, const cd_label_set *classes, size_t row)
@@ -27,7 +27,7 @@ static cd_status allocate(cd_folds *folds, int count, cd_error *err)
 static void assign(cd_folds *folds, size_t row, int fold)
 {
     folds->of_row[row] = (uint16_t)fold;
-    folds->weights[fold] += cd_row_weight(&folds->rows, row);
+    folds->weights[fold] += cd_given_weight(&folds->rows, row);
 }
 
 /* Shuffles cards[first] to cards[end - 1], by Fisher and Yates's method. */
@@ -110,7 +110,7 @@ void cd_folds_select(const cd_folds *folds, int fold, bool inside, double *weigh
 {
 #pragma omp parallel for if (folds->rows.count >= CD_ROWS_WORTH_THREADS)
     for (size_t row = 0; row < folds->rows.count; row++)
-        weights[row] = (folds->of_row[row] == fold) == inside ? cd_row_weight(&folds->rows, row) : 0;
+        weights[row] = (folds->of_row[row] == fold) == inside ? cd_given_weight(&folds->rows, row) : 0;
 }
 
 void cd_folds_free(cd_folds *folds)

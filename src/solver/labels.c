@@ -4,9 +4,9 @@ enum { PARTS = 256 };
 
 static cd_labelled_rows part_of(const cd_labelled_rows *rows, size_t part)
 {
-    const size_t first = rows->count * part / PARTS, end = rows->count * (part + 1) / PARTS;
-    return (cd_labelled_rows){end - first, rows->labels + first,
-                              rows->weights ? rows->weights + first : NULL};
+    const cd_range share = cd_share_of((int64_t)rows->count, (int64_t)part, PARTS);
+    return (cd_labelled_rows){(size_t)(share.end - share.first), rows->labels + share.first,
+                              rows->weights ? rows->weights + share.first : NULL};
 }
 
 static bool has_label(const cd_label_set *set, double label)
@@ -30,7 +30,7 @@ size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
     for (size_t row = 0; row < rows->count; row++) {
         const double label = rows->labels[row];
         /* One branch, which two classes in random order do not mispredict. */
-        if ((label == lowest) + (label == highest) > 0 || cd_row_weight(rows, row) == 0)
+        if ((label == lowest) + (label == highest) > 0 || cd_given_weight(rows, row) == 0)
             continue;
         if (!has_label(set, label))
             insert(set, label);
@@ -81,7 +81,7 @@ size_t cd_first_bad_label(const cd_labelled_rows *rows, cd_label_rule rule, cons
         return first;
 #pragma omp parallel for reduction(min : first) if (rows->count >= CD_ROWS_WORTH_THREADS)
     for (size_t row = 0; row < rows->count; row++)
-        if (!obeys(rows->labels[row], rule, classes) && cd_row_weight(rows, row) > 0)
+        if (!obeys(rows->labels[row], rule, classes) && cd_given_weight(rows, row) > 0)
             first = CD_MIN(first, row);
     return first;
 }

@@ -14,7 +14,7 @@ typedef struct {
     const double *weights; /* NULL if all are 1 */
 } cd_labelled_rows;
 
-static inline double cd_row_weight(const cd_labelled_rows *rows, size_t row)
+static inline double cd_given_weight(const cd_labelled_rows *rows, size_t row)
 {
     return rows->weights ? rows->weights[row] : 1;
 }

@@ -1,7 +1,6 @@
 #include "solver/pass.h"
 
 #include "solver/arrange.h"
-#include <stdlib.h>
 
 enum { MOST_BIAS_ROUNDS = 300 };
 
@@ -102,11 +101,12 @@ static void sweep_reordering(cd_solver *s, cd_passes *passes, int output)
                  blocks = top_k ? CD_MIN(top_k, most) : most;
     for (size_t block = 0; block < blocks; block++) {
         place_columns(s, passes, output);
+        const cd_range of_top = cd_share_of((int64_t)top_k, (int64_t)block, (int64_t)blocks);
         /* Of n draws from n columns, a share x hits 1 - exp(-x) of them at least once. */
-        const cd_scope scope =
-            options->selector->with_replacement ? cd_lowest_places(s, -expm1(-1.0 / (double)blocks))
-            : top_k ? cd_first_columns(s, top_k * (block + 1) / blocks - top_k * block / blocks)
-                    : cd_first_share(s, 1.0 / (double)blocks);
+        const cd_scope scope = options->selector->with_replacement
+                                   ? cd_lowest_places(s, -expm1(-1.0 / (double)blocks))
+                               : top_k ? cd_first_columns(s, (size_t)(of_top.end - of_top.first))
+                                       : cd_first_share(s, 1.0 / (double)blocks);
         if (!options->selector->by_gain)
             cd_gather_model(s, scope);
         step_block(s, scope, output, options->eta);

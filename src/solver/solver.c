@@ -1,6 +1,7 @@
 /* Setting up a problem on the shards, and changing its rows and weights between fits. */
 #include "core/host.h"
 #include "solver/checks.h"
+#include "solver/labels.h"
 #include "solver/load/shard.h"
 #include "solver/load/upload.h"
 #include "solver/pass.h"
@@ -130,16 +131,6 @@ static void find_largest_values(const cd_workspace *space)
     cd_run_find_largest_values(space->queue, &search, work->x.pieces + work->x.count);
 }
 
-static double total_of(const double *weights, size_t rows)
-{
-    if (!weights)
-        return (double)rows;
-    double total = 0;
-    for (size_t row = 0; row < rows; row++)
-        total += weights[row];
-    return total;
-}
-
 /* Errors are relative to the objective, but no less than 1e-8 of the best that the bias alone can do, and
  * never so little that the margins' rounding would count. */
 static void start_from_zero(cd_solver *s)
@@ -157,7 +148,7 @@ static void start_from_zero(cd_solver *s)
 
 cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
 {
-    s->total_weight = total_of(weights, s->data->rows);
+    s->total_weight = cd_total_weight(&(cd_labelled_rows){s->data->rows, s->data->labels, weights});
     for (cd_workspace *space = s->shards; space < s->shards + s->team->count; space++) {
         set_row_array(space, &space->work.row_weight, weights);
         space->work.weight_scale = (double)s->data->rows / s->total_weight;

@@ -10,7 +10,7 @@ typedef struct {
 static void *carve(carver *from, size_t count, size_t size)
 {
     void *part = from->memory ? from->memory + from->used : NULL;
-    from->used += (count * size + 255) / 256 * 256;
+    from->used += cd_round_up(count * size, 256);
     return part;
 }
 

@@ -7,22 +7,16 @@
 
 CD_SHARED void cd_stage_count_pieces(const cd_columns *x, int64_t column)
 {
-    const int64_t entries = x->start[column + 1] - x->start[column];
+    const int64_t entries = cd_column_length(x, column);
     x->first_piece[column] = entries > CD_SHORT_COLUMN ? cd_divide_up(entries, CD_PIECE_ENTRIES) : 0;
 }
 
 /* The column that has item number `item`, given each column's first. */
 CD_SHARED int64_t cd_column_with(const cd_columns *x, const int64_t *first, int64_t item)
 {
-    int64_t column = 0;
-    for (int64_t beyond = x->count; beyond - column > 1;) {
-        const int64_t middle = (column + beyond) / 2;
-        if (first[middle] <= item)
-            column = middle;
-        else
-            beyond = middle;
-    }
-    return column;
+    cd_range later = {1, x->count};
+    CD_BISECT(later, first[middle] <= item);
+    return later.first - 1;
 }
 
 CD_SHARED void cd_stage_name_pieces(const cd_columns *x, int64_t piece)
@@ -33,7 +27,7 @@ CD_SHARED void cd_stage_name_pieces(const cd_columns *x, int64_t piece)
 /* A column is tiled if it has four entries a tile, so the index costs at most a byte an entry. */
 CD_SHARED void cd_stage_count_tiles(const cd_columns *x, int64_t column)
 {
-    const int64_t entries = x->start[column + 1] - x->start[column], starts = cd_tile_count(x) + 1;
+    const int64_t entries = cd_column_length(x, column), starts = cd_tile_count(x) + 1;
     x->first_tile[column] = entries > CD_SHORT_COLUMN && entries >= 4 * starts ? starts : 0;
 }
 

@@ -61,7 +61,7 @@ CD_SHARED void cd_stage_append_rows(const cd_appending *a, int64_t i)
     if (i < a->entries) {
         const uint32_t entry = a->from_entry + (uint32_t)i;
         ((uint64_t *)a->batch.keys)[a->batch.entries + i] = cd_batch_key(&a->piece, entry);
-        a->batch.values[a->batch.entries + i] = (float)cd_batch_value(&a->piece, entry);
+        a->batch.values[a->batch.entries + i] = cd_batch_value(&a->piece, entry);
     }
     if (i <= a->rows)
         a->batch.start[a->batch.rows + i] =

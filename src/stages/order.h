@@ -62,7 +62,7 @@ CD_SHARED void cd_stage_tally_places(const cd_call *a, int64_t column)
     if (place == CD_LEFT_OUT || !cd_block_has(&a->set.block, column) ||
         (digit > 0 && (place ^ work->searches[digit].limit) >> (shift + CD_BIN_BITS) != 0))
         return;
-    const int64_t entries = work->x.start[column + 1] - work->x.start[column];
+    const int64_t entries = cd_column_length(&work->x, column);
     cd_atomic_add(&work->bins[place >> shift & (CD_BINS - 1)], a->set.mode == CD_COUNT_COLUMNS ? 1 : entries);
 }
 
@@ -124,15 +124,9 @@ typedef struct {
 
 CD_SHARED void cd_stage_find_block_start(const cd_label_search *a, int64_t block)
 {
-    int64_t first = 0;
-    for (int64_t end = a->count; first < end;) {
-        const int64_t middle = (first + end) / 2;
-        if (a->labels[middle] < (uint64_t)block)
-            first = middle + 1;
-        else
-            end = middle;
-    }
-    a->starts[block] = first;
+    cd_range places = {0, a->count};
+    CD_BISECT(places, a->labels[middle] < (uint64_t)block);
+    a->starts[block] = places.first;
 }
 
 #endif

@@ -61,11 +61,6 @@ CD_SHARED uint32_t cd_pulled_row(const cd_pulled *pulled, int64_t entry, const v
     return pulled->rows[entry];
 }
 
-CD_SHARED double cd_batch_value(const cd_batch *batch, int64_t entry)
-{
-    return batch->values ? batch->values[entry] : 1.0;
-}
-
 CD_SHARED double cd_table_value(const cd_table_values *values, uint32_t row, int64_t column)
 {
     const int64_t at = row * values->width + column;
@@ -103,7 +98,7 @@ CD_SHARED uint64_t cd_key_to_find(const cd_finding *a, int64_t entry)
     const cd_key_slots *table = &a->shard.slots;
     if (table->slots && cd_can_look_ahead(batch, entry))
         CD_PREFETCH(
-            &table->slots[cd_hash(cd_batch_key(batch, (uint32_t)entry + CD_LOOK_AHEAD)) & table->mask]);
+            &table->slots[cd_first_slot(table, cd_batch_key(batch, (uint32_t)entry + CD_LOOK_AHEAD))]);
     return cd_batch_key(batch, (uint32_t)entry);
 }
 

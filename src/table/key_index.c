@@ -3,11 +3,6 @@
 #include "core/limits.h"
 #include "stages/run.h"
 
-static int64_t slot_count(const cd_key_slots *table)
-{
-    return (int64_t)table->mask + 2;
-}
-
 void cd_key_index_reserve(cd_queue *queue, cd_key_slots *table, int64_t keys)
 {
     if (table->slots && keys <= table->room)
@@ -17,11 +12,11 @@ void cd_key_index_reserve(cd_queue *queue, cd_key_slots *table, int64_t keys)
     const cd_backend *backend = queue->backend;
     const int64_t room = (int64_t)1 << cd_bits_for((uint64_t)CD_MIN(CD_MAX(keys, 8), CD_MAX_KEYS));
     cd_key_slots larger = {.mask = 2 * (uint64_t)room - 1, .claims = table->claims, .room = room};
-    const size_t bytes = (size_t)slot_count(&larger) * sizeof(cd_slot);
+    const size_t bytes = (size_t)cd_slot_count(&larger) * sizeof(cd_slot);
     larger.slots = backend->allocate(queue, bytes, CD_ON_DEVICE);
     backend->fill(queue, larger.slots, 0xff, bytes);
     if (table->slots)
-        cd_run_rehash(queue, &(cd_rehashing){*table, larger}, slot_count(table));
+        cd_run_rehash(queue, &(cd_rehashing){*table, larger}, cd_slot_count(table));
     if (!table->claims)
         larger.claims = cd_device_zeros(queue, 1, sizeof *larger.claims);
     backend->release(queue, table->slots);
@@ -42,7 +37,7 @@ void cd_key_index_list(cd_queue *queue, const cd_key_slots *table, int64_t count
     const cd_key_listing unsorted = {*table,
                                      backend->allocate(queue, (size_t)count * sizeof *keys, CD_ON_DEVICE),
                                      backend->allocate(queue, (size_t)count * sizeof *rows, CD_ON_DEVICE)};
-    cd_run_list_keys(queue, &unsorted, slot_count(table));
+    cd_run_list_keys(queue, &unsorted, cd_slot_count(table));
     backend->sort(queue, unsorted.keys, unsorted.rows, keys, rows, count, 64);
     backend->release(queue, unsorted.keys);
     backend->release(queue, unsorted.rows);

@@ -14,17 +14,12 @@ typedef struct {
     bool narrow; /* the keys are 64-bit at `data`, and 32-bit in `bytes` and on the device */
 } parcel;
 
-static size_t aligned(size_t bytes)
-{
-    return (bytes + 15) / 16 * 16;
-}
-
 /* ARRAYS gives the whole size. */
 static size_t offset_of(const parcel *arrays, int array)
 {
     size_t offset = 0;
     for (int before = 0; before < array; before++)
-        offset += arrays->data[before] ? aligned(arrays->bytes[before]) : 0;
+        offset += arrays->data[before] ? cd_aligned(arrays->bytes[before]) : 0;
     return offset;
 }
 
@@ -46,19 +41,12 @@ static parcel parcel_of(const cd_rows *rows, bool may_narrow)
                     .narrow = narrow};
 }
 
-static void narrow_keys(uint32_t *to, const uint64_t *keys, size_t count)
-{
-#pragma omp simd
-    for (size_t i = 0; i < count; i++)
-        to[i] = (uint32_t)keys[i];
-}
-
 static void pack(const parcel *arrays, char *staging)
 {
     for (int array = 0; array < ARRAYS; array++) {
         void *to = staging + offset_of(arrays, array);
         if (array == KEYS && arrays->narrow)
-            narrow_keys(to, arrays->data[KEYS], arrays->bytes[KEYS] / sizeof(uint32_t));
+            cd_narrow_keys(to, arrays->data[KEYS], arrays->bytes[KEYS] / sizeof(uint32_t));
         else if (arrays->data[array])
             memcpy(to, arrays->data[array], arrays->bytes[array]);
     }

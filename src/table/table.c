@@ -87,8 +87,8 @@ static cd_status load_numbered(cd_table *table, const cd_table_content *content,
     cd_team *team = table->team;
     for (int s = 0; s < team->count; s++) {
         cd_table_shard *shard = &table->shards[s];
-        const size_t first = content->count * (size_t)s / (size_t)team->count;
-        const size_t end = content->count * (size_t)(s + 1) / (size_t)team->count;
+        const cd_range share = cd_share_of((int64_t)content->count, s, team->count);
+        const size_t first = (size_t)share.first, end = (size_t)share.end;
         if (end - first > CD_MAX_KEYS)
             return cd_fail(err, "more than %d rows of the table on one shard", CD_MAX_KEYS);
         shard->keys.first_row = first;

@@ -24,7 +24,7 @@ static void *new_slab(cd_arena *arena, size_t needed, cd_error *err)
 
 void *cd_arena_take(cd_arena *arena, size_t bytes, cd_error *err)
 {
-    bytes = (bytes + 15) / 16 * 16;
+    bytes = cd_aligned(bytes);
     if (!arena->next || bytes > arena->left) {
         if (cd_reserve(&arena->slabs, &arena->slab_capacity, arena->slab_count + 1, sizeof(void *), err) !=
             CD_OK)

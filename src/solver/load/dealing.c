@@ -110,7 +110,7 @@ static cd_status split_parcels(cd_parcels *parcels, const cd_buckets *buckets, i
 }
 
 /* On the wire a parcel is its description, padded, and then its bytes. */
-static const size_t LABEL_BYTES = (sizeof(cd_parcel) + 15) / 16 * 16;
+#define LABEL_BYTES cd_aligned(sizeof(cd_parcel))
 
 /* Writes the parcels of some shards to `message`, unless it is NULL. Returns their size. */
 static size_t write_message(const cd_parcels *parcels, const int shards[2], char *message)

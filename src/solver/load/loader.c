@@ -11,7 +11,7 @@
 #define HELD_OUT ((uint64_t)1 << 63) /* in a piece's order, which puts those rows last */
 
 typedef struct {
-    uint64_t order;
+    uint64_t order; /* first, for cd_compare_keys */
     cd_parcel parcel;
     double *labels, *weights;
 } piece;
@@ -129,12 +129,6 @@ cd_status cd_loader_add(cd_loader *loader, int worker, const cd_rows *rows, bool
     return err->status;
 }
 
-static int in_input_order(const void *a, const void *b)
-{
-    const uint64_t x = ((const piece *)a)->order, y = ((const piece *)b)->order;
-    return (x > y) - (x < y);
-}
-
 /* Adds the other ranks' pieces, without their contents, so that all ranks number the rows alike. */
 static cd_status list_pieces_of_all_ranks(cd_loader *loader, cd_error *err)
 {
@@ -165,7 +159,7 @@ static cd_status number_rows(cd_loader *loader, cd_dataset *data, cd_error *err)
     if (list_pieces_of_all_ranks(loader, err) != CD_OK)
         return err->status;
     if (loader->piece_count > 0)
-        qsort(loader->pieces, loader->piece_count, sizeof(piece), in_input_order);
+        qsort(loader->pieces, loader->piece_count, sizeof(piece), cd_compare_keys);
     for (size_t p = 0; p < loader->piece_count; p++) {
         cd_parcel *parcel = &loader->pieces[p].parcel;
         parcel->first_row = (uint32_t)data->rows;

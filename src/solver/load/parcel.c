@@ -1,19 +1,16 @@
 #include "solver/load/parcel.h"
 
-static size_t padded(size_t count, size_t size)
-{
-    return (count * size + 15) / 16 * 16;
-}
+#include "core/host.h"
 
 static size_t keys_offset(const cd_parcel *parcel)
 {
-    return padded((size_t)parcel->rows + 1, sizeof(uint32_t));
+    return cd_aligned(((size_t)parcel->rows + 1) * sizeof(uint32_t));
 }
 
 static size_t values_offset(const cd_parcel *parcel)
 {
     return keys_offset(parcel) +
-           padded(parcel->entries, parcel->wide_keys ? sizeof(uint64_t) : sizeof(uint32_t));
+           cd_aligned(parcel->entries * (parcel->wide_keys ? sizeof(uint64_t) : sizeof(uint32_t)));
 }
 
 cd_parcel cd_parcel_for(const cd_rows *rows)
@@ -26,7 +23,7 @@ cd_parcel cd_parcel_for(const cd_rows *rows)
 
 size_t cd_parcel_size(const cd_parcel *parcel)
 {
-    return values_offset(parcel) + (parcel->has_values ? padded(parcel->entries, sizeof(float)) : 0);
+    return values_offset(parcel) + (parcel->has_values ? cd_aligned(parcel->entries * sizeof(float)) : 0);
 }
 
 cd_batch cd_parcel_batch(const cd_parcel *parcel)
@@ -49,13 +46,8 @@ void cd_parcel_pack(const cd_parcel *parcel, const cd_rows *rows)
         return;
     if (batch.values)
         memcpy(batch.values, rows->values, entries * sizeof *batch.values);
-    if (batch.wide_keys) {
+    if (batch.wide_keys)
         memcpy(batch.keys, rows->keys, entries * sizeof *rows->keys);
-        return;
-    }
-    uint32_t *narrow = batch.keys;
-    const uint64_t *keys = rows->keys;
-#pragma omp simd
-    for (size_t k = 0; k < entries; k++)
-        narrow[k] = (uint32_t)keys[k];
+    else
+        cd_narrow_keys(batch.keys, rows->keys, entries);
 }
