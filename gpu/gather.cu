@@ -1,16 +1,13 @@
 // Each column's sums over its rows. CPU reference: cd_cpu_gather.
 #include "entries.cuh"
+#include "warp.cuh"
 
 namespace gpu
 {
 
 __device__ static cd_moments add_over_warp(cd_moments sums)
 {
-    for (int step = WARP / 2; step > 0; step /= 2)
-        cd_moments_merge(&sums, {__shfl_xor_sync(ALL_LANES, sums.gx, step),
-                                 __shfl_xor_sync(ALL_LANES, sums.hx, step),
-                                 __shfl_xor_sync(ALL_LANES, sums.hxx, step)});
-    return sums;
+    return {warp_sum(sums.gx), warp_sum(sums.hx), warp_sum(sums.hxx)};
 }
 
 __device__ static void add_entry(cd_moments &sums, cd_row_model row, float x)

@@ -1,11 +1,9 @@
 // Runs the stages of src/stages, one thread an item.
-#include "queue.cuh"
+#include "warp.cuh"
 
 extern "C" {
 #include "stages/run.h"
 }
-
-#include <cuda/functional>
 
 namespace gpu
 {
@@ -19,50 +17,38 @@ struct PartialSums {
     cd_exact_sums of_block[MOST_SUMMING_BLOCKS];
 };
 
-// Applies `combine` to N numbers of every thread, each with its like. All threads get the results.
-template <int N, typename Number, typename Combine>
-__device__ void combine_over_block(Number *numbers, Combine combine)
+__device__ static void add_over_warp(cd_ordered_sums &sums)
 {
-    __shared__ Number of_warp[N][WARPS];
 #pragma unroll
-    for (int k = 0; k < N; k++) {
-        for (int step = WARP / 2; step > 0; step /= 2)
-            numbers[k] = combine(numbers[k], __shfl_xor_sync(ALL_LANES, numbers[k], step));
-        if (threadIdx.x % WARP == 0)
-            of_warp[k][threadIdx.x / WARP] = numbers[k];
-    }
-    __syncthreads();
-#pragma unroll
-    for (int k = 0; k < N; k++) {
-        numbers[k] = of_warp[k][0];
-        for (int warp = 1; warp < WARPS; warp++)
-            numbers[k] = combine(numbers[k], of_warp[k][warp]);
-    }
-    __syncthreads();
+    for (double &sum : sums.sum)
+        sum = warp_sum(sum);
 }
 
-__device__ static void add_over_block(cd_ordered_sums &sums)
+// Once all lanes' sums have the same top bin, merging them is plain addition.
+__device__ static void add_over_warp(cd_exact_sums &sums)
 {
-    combine_over_block<CD_ORDERED_SUMS>(sums.sum, cuda::std::plus<double>());
+#pragma unroll
+    for (cd_exact_sum &sum : sums.sum) {
+        cd_exact_raise(&sum, warp_max((int)sum.top));
+#pragma unroll
+        for (int64_t &limb : sum.limb)
+            limb = warp_sum(limb);
+    }
+    sums.largest = warp_max(sums.largest);
 }
 
-// Once all threads' sums have the same top bin, merging them is plain addition.
-__device__ static void add_over_block(cd_exact_sums &sums)
+// The first warp gets the result. A second call needs a barrier before it.
+template <typename Sums> __device__ void add_over_block(Sums &sums)
 {
-    int tops[CD_SUMS];
-    long long limbs[CD_SUMS * CD_LIMBS];
-    for (int k = 0; k < CD_SUMS; k++)
-        tops[k] = (int)sums.sum[k].top;
-    combine_over_block<CD_SUMS>(tops, cuda::maximum<int>());
-    for (int k = 0; k < CD_SUMS; k++) {
-        cd_exact_raise(&sums.sum[k], tops[k]);
-        for (int limb = 0; limb < CD_LIMBS; limb++)
-            limbs[k * CD_LIMBS + limb] = sums.sum[k].limb[limb];
+    __shared__ Sums of_warp[WARPS];
+    add_over_warp(sums);
+    if (threadIdx.x % WARP == 0)
+        of_warp[threadIdx.x / WARP] = sums;
+    __syncthreads();
+    if (threadIdx.x < WARP) {
+        sums = threadIdx.x < WARPS ? of_warp[threadIdx.x] : Sums();
+        add_over_warp(sums);
     }
-    combine_over_block<CD_SUMS * CD_LIMBS>(limbs, cuda::std::plus<long long>());
-    for (int k = 0; k < CD_SUMS * CD_LIMBS; k++)
-        sums.sum[k / CD_LIMBS].limb[k % CD_LIMBS] = limbs[k];
-    combine_over_block<1>(&sums.largest, cuda::maximum<double>());
 }
 
 __device__ static void merge(cd_ordered_sums &sums, const cd_ordered_sums &other)

@@ -1,0 +1,33 @@
+// Combining one number from each lane of a warp. Every lane must take part, and every lane gets the result.
+#ifndef CD_GPU_WARP_CUH
+#define CD_GPU_WARP_CUH
+
+#include "queue.cuh"
+
+#include <cuda/functional>
+
+namespace gpu
+{
+
+template <typename Number, typename Combine>
+__device__ Number combine_over_warp(Number number, Combine combine)
+{
+#pragma unroll
+    for (int step = WARP / 2; step > 0; step /= 2)
+        number = combine(number, __shfl_xor_sync(ALL_LANES, number, step));
+    return number;
+}
+
+template <typename Number> __device__ Number warp_sum(Number number)
+{
+    return combine_over_warp(number, cuda::std::plus<Number>());
+}
+
+template <typename Number> __device__ Number warp_max(Number number)
+{
+    return combine_over_warp(number, cuda::maximum<Number>());
+}
+
+} // namespace gpu
+
+#endif
