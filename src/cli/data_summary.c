@@ -16,7 +16,8 @@ static const cli_entry_summary no_entries = {
 typedef struct {
     cli_data_summary *summary;
     cli_entry_summary *pieces; /* each worker's current one */
-    double bytes, all_bytes;
+    const cd_input *input;
+    uint64_t bytes;
 
     pthread_rwlock_t growing; /* shared while claiming keys */
     cd_key_slots keys;
@@ -34,7 +35,7 @@ static cd_status resize_keys(survey *state, size_t slot_count, cd_error *err)
     const cd_key_slots old = state->keys;
     state->keys = (cd_key_slots){slots, slot_count - 1, &state->claims, (int64_t)slot_count / 2};
     state->claims = 0;
-    for (uint64_t at = 0; old.slots && at <= old.mask + 1; at++)
+    for (uint64_t at = 0; old.slots && at < (uint64_t)cd_slot_count(&old); at++)
         if (old.slots[at].key != CD_NO_KEY)
             cd_slot_claim(&state->keys, cd_slot_key(&old, at));
     free(old.slots);
@@ -125,8 +126,8 @@ static cd_status survey_labels(void *context, int worker, const cd_rows *rows, c
         summary->largest_label = fmax(summary->largest_label, label);
         count_label(summary, label);
     }
-    state->bytes += (double)rows->bytes;
-    cli_progress(state->bytes / state->all_bytes, "read %zu rows", summary->rows);
+    state->bytes += rows->bytes;
+    cli_progress(cd_input_fraction(state->input, state->bytes), "read %zu rows", summary->rows);
     return CD_OK;
 }
 
@@ -136,7 +137,7 @@ cd_status cli_summarise_data(cd_input *input, int threads, cli_data_summary *sum
     survey state = {
         .summary = summary,
         .pieces = cd_allocate((size_t)threads, sizeof *state.pieces, err),
-        .all_bytes = cd_input_size_is_exact(input) ? (double)cd_input_size(input) : NAN,
+        .input = input,
         .growing = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
     };
     if (state.pieces && resize_keys(&state, FIRST_SLOTS, err) == CD_OK)

@@ -82,10 +82,9 @@ static void print_text(const cd_model *model, const listing *list)
     print_row("bias", model->bias, model->outputs, NULL);
     for (size_t i = 0; i < list->count && !ferror(stdout); i++) {
         const size_t position = list->positions[i];
-        char key[CD_NUMBER_BYTES + 1];
-        *cd_format_integer(key, model->keys[position]) = '\0';
         const char *name = !list->names ? NULL : list->names[i] ? list->names[i] : "";
-        print_row(key, model->weights + position * (size_t)model->outputs, model->outputs, name);
+        print_row(cd_integer_text(model->keys[position]).text,
+                  model->weights + position * (size_t)model->outputs, model->outputs, name);
     }
 }
 

@@ -8,21 +8,6 @@
 
 #include <stdio.h>
 
-/* As a string, since JSON readers round integers past 2^53. */
-static void add_key(cJSON *facts, const char *name, uint64_t key)
-{
-    char text[CD_NUMBER_BYTES + 1];
-    *cd_format_integer(text, key) = '\0';
-    cli_json_text(facts, name, text);
-}
-
-static void add_float(cJSON *facts, const char *name, float value)
-{
-    char text[CD_NUMBER_BYTES + 1];
-    *cd_format_float(text, value) = '\0';
-    cJSON_AddRawToObject(facts, name, text);
-}
-
 static void add_numbers(cJSON *facts, const char *name, const double *numbers, int count)
 {
     cJSON *list = cJSON_AddArrayToObject(facts, name);
@@ -126,10 +111,10 @@ static void add_entry_facts(cJSON *facts, const cli_entry_summary *entries)
     cli_json_count(facts, "longest_row", entries->longest_row);
     if (entries->entries == 0)
         return;
-    add_key(facts, "min_key", entries->smallest_key);
-    add_key(facts, "max_key", entries->largest_key);
-    add_float(facts, "min_value", entries->smallest_value);
-    add_float(facts, "max_value", entries->largest_value);
+    cli_json_digits(facts, "min_key", entries->smallest_key);
+    cli_json_digits(facts, "max_key", entries->largest_key);
+    cJSON_AddRawToObject(facts, "min_value", cd_float_text(entries->smallest_value).text);
+    cJSON_AddRawToObject(facts, "max_value", cd_float_text(entries->largest_value).text);
 }
 
 static void add_label_facts(cJSON *facts, const cli_data_summary *summary)

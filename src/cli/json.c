@@ -20,9 +20,12 @@ void cli_json_number(cJSON *parent, const char *name, double value)
 
 void cli_json_count(cJSON *parent, const char *name, uint64_t value)
 {
-    char text[CD_NUMBER_BYTES + 1];
-    *cd_format_integer(text, value) = '\0';
-    add(parent, name, cJSON_CreateRaw(text));
+    add(parent, name, cJSON_CreateRaw(cd_integer_text(value).text));
+}
+
+void cli_json_digits(cJSON *parent, const char *name, uint64_t value)
+{
+    cli_json_text(parent, name, cd_integer_text(value).text);
 }
 
 void cli_json_text(cJSON *parent, const char *name, const char *text)

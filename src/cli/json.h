@@ -11,6 +11,9 @@
 void cli_json_number(cJSON *parent, const char *name, double value);
 void cli_json_count(cJSON *parent, const char *name, uint64_t value);
 
+/* As a string, since JSON readers round integers past 2^53. */
+void cli_json_digits(cJSON *parent, const char *name, uint64_t value);
+
 /* Bytes that are not UTF-8 become U+FFFD. */
 void cli_json_text(cJSON *parent, const char *name, const char *text);
 

@@ -3,15 +3,12 @@
 #include "core/shared.h"
 #include "io/stream.h"
 
-#include <unistd.h>
-
 bool cli_same_file(const char *output, const char *other)
 {
     struct stat one, two;
-    if (!output || !other || strcmp(output, "-") == 0)
+    if (!output || !other || cd_is_standard_stream(output))
         return false;
-    if (stat(output, &one) != 0 ||
-        (strcmp(other, "-") == 0 ? fstat(STDIN_FILENO, &two) : stat(other, &two)) != 0)
+    if (stat(output, &one) != 0 || cd_stat_input(other, &two) != 0)
         return strcmp(output, other) == 0;
     return S_ISREG(one.st_mode) && cd_same_file(&one, &two);
 }

@@ -1,6 +1,7 @@
 #include "cli/row_files.h"
 
 #include "core/host.h"
+#include "io/stream.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -16,9 +17,9 @@ static int standard_inputs(const cli_options *options)
 {
     bool for_data = options->data.count == 0;
     for (size_t i = 0; i < options->data.count; i++)
-        for_data |= strcmp(options->data.paths[i], "-") == 0;
-    return for_data + (options->weights && strcmp(options->weights, "-") == 0) +
-           (options->offsets && strcmp(options->offsets, "-") == 0);
+        for_data |= cd_is_standard_stream(options->data.paths[i]);
+    return for_data + (options->weights && cd_is_standard_stream(options->weights)) +
+           (options->offsets && cd_is_standard_stream(options->offsets));
 }
 
 cd_status cli_row_files_open(cli_row_files *files, const cli_options *options, const cd_model *model,

@@ -43,8 +43,7 @@ static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error
     const cd_status status = stream->sink->commit(stream->sink->context, worker, rows, err);
     stream->rows += rows->count;
     stream->bytes += rows->bytes;
-    const double size = cd_input_size_is_exact(stream->input) ? (double)cd_input_size(stream->input) : NAN;
-    cli_progress((double)stream->bytes / size, "%" PRIu64 " rows", stream->rows);
+    cli_progress(cd_input_fraction(stream->input, stream->bytes), "%" PRIu64 " rows", stream->rows);
     return status;
 }
 

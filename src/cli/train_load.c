@@ -4,6 +4,7 @@
 #include "cli/phases.h"
 #include "cli/setup.h"
 #include "core/host.h"
+#include "io/stream.h"
 #include "solver/labels.h"
 
 #include <stdarg.h>
@@ -40,10 +41,8 @@ static void show_progress(loading *load, const cd_rows *piece)
     const uint64_t bytes = atomic_fetch_add(&load->bytes, piece->bytes) + piece->bytes;
     const uint64_t rows = atomic_fetch_add(&load->rows, piece->count) + piece->count;
     cd_team_expect(load->data->team, bytes);
-    const cd_input *input = load->source->input;
-    const double fraction =
-        cd_input_size_is_exact(input) ? fmin((double)(bytes * ranks) / (double)cd_input_size(input), 1) : NAN;
-    cli_progress(fraction, "reading: %ju rows", (uintmax_t)(rows * ranks));
+    cli_progress(cd_input_fraction(load->source->input, bytes * ranks), "reading: %ju rows",
+                 (uintmax_t)(rows * ranks));
 }
 
 static cd_status take_piece(void *context, int worker, const cd_rows *rows, cd_error *err)
@@ -114,7 +113,7 @@ static const char *name_of(const cli_paths *paths)
 {
     if (paths->count > 1)
         return "the input files";
-    return paths->count == 0 || strcmp(paths->paths[0], "-") == 0 ? "standard input" : paths->paths[0];
+    return cd_path_name(paths->count == 0 ? "-" : paths->paths[0]);
 }
 
 cd_status train_data_load(const cli_run *run, train_data *data, cd_error *err)

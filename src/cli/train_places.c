@@ -15,10 +15,9 @@ cd_status train_places_add(train_places *places, const cd_rows *rows, cd_error *
 {
     struct train_piece piece = {.order = rows->order, .rows = rows->count, .first_line = rows->lines[0]};
     if (rows->lines[rows->count - 1] - piece.first_line != rows->count - 1) {
-        piece.lines = cd_allocate(rows->count, sizeof *piece.lines, err);
+        piece.lines = cd_copy_of(rows->lines, rows->count, sizeof *piece.lines, err);
         if (!piece.lines)
             return err->status;
-        memcpy(piece.lines, rows->lines, rows->count * sizeof *piece.lines);
     }
 #pragma omp critical(train_places)
     if (cd_reserve(&places->pieces, &places->capacity, places->count + 1, sizeof piece, err) == CD_OK)

@@ -1,7 +1,6 @@
 #include "cli/train.h"
 
 #include "cli/json.h"
-#include "io/format.h"
 
 enum { DEFAULT_PATH_POINTS = 50 };
 
@@ -59,7 +58,7 @@ static cd_status check_init(const train_job *job, cd_error *err)
 {
     const cd_model *init = &job->inputs.init;
     const cd_label_set *classes = &job->rows.classes;
-    const int outputs = job->rows.loss.kind == CD_SOFTMAX ? classes->count : 1;
+    const int outputs = cd_output_count(job->rows.loss.kind, classes->count);
     if (init->outputs != outputs)
         return cd_fail(err, "%s: cannot start from a %s model with %d weights a key; this run has %d",
                        job->options->init, cd_losses[init->loss.kind].name, init->outputs, outputs);
@@ -98,11 +97,9 @@ cd_status train_make_plan(train_job *job, cd_error *err)
 
 static void add_solver_options(cJSON *object, const cd_fit_options *fit)
 {
-    char seed[CD_NUMBER_BYTES] = {0}; /* as text, since many readers of JSON keep only 53 bits */
-    cd_format_integer(seed, fit->seed);
     cli_json_text(object, "selector", fit->selector->name);
     cli_json_count(object, "top_k", fit->top_k);
-    cli_json_text(object, "seed", seed);
+    cli_json_digits(object, "seed", fit->seed);
     cli_json_number(object, "eta", fit->eta);
     cli_json_number(object, "tol", fit->tolerance);
     if (fit->gap > 0)

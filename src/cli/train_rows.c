@@ -134,7 +134,7 @@ static cd_status check_labels(train_job *job, cd_error *err)
 {
     const cd_loss_traits *loss = &cd_losses[job->rows.loss.kind];
     cd_label_set *distinct = &job->rows.classes;
-    if (loss->labels == CD_TWO_CLASSES || loss->labels == CD_CLASSES)
+    if (cd_needs_classes(loss->labels))
         return check_class_count(job, err);
     if (job->options->class_weight)
         return cd_fail_usage(
@@ -162,11 +162,10 @@ static cd_status find_class_factors(const train_job *job, double *factors, cd_er
         factors[k] = 1;
     for (size_t i = 0; i < job->inputs.class_weight_count; i++) {
         const train_class_weight given = job->inputs.class_weights[i];
-        const int k = cd_class_of(classes->labels, classes->count, given.label);
-        if (classes->labels[k] != given.label)
+        if (!cd_is_class(classes->labels, classes->count, given.label))
             return cd_fail(err, "--class-weight names the label %.15g, which no training row has",
                            given.label);
-        factors[k] = given.weight;
+        factors[cd_class_of(classes->labels, classes->count, given.label)] = given.weight;
     }
     return CD_OK;
 }

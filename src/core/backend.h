@@ -67,7 +67,8 @@ struct cd_backend {
 
     /* Claims a slot for every key. `batches` is a host array, in row order. */
     void (*claim_keys)(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table);
-    /* Fills in x's start, row and value. The table's rows are column numbers. Spoils the batches' keys. */
+    /* Fills in x's start, which comes zeroed, row and value. The table's rows are column numbers. Spoils the
+     * batches' keys. */
     void (*transpose)(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
                       const cd_columns *x);
 

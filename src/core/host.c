@@ -53,6 +53,33 @@ void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
         memcpy((char *)to + at, (const char *)from + at, CD_MIN(bytes - at, HUGE_PAGE));
 }
 
+void *cd_copy_of(const void *items, size_t count, size_t size, cd_error *err)
+{
+    void *copy = items ? cd_allocate(count, size, err) : NULL;
+    if (copy)
+        cd_copy_on_all_threads(copy, items, count * size);
+    return copy;
+}
+
+void cd_place_parts(int64_t *places, size_t parts, size_t lines, int64_t *start, int threads)
+{
+#pragma omp parallel for num_threads(threads)
+    for (size_t line = 0; line < lines; line++)
+        for (size_t part = 0; part < parts; part++)
+            start[line + 1] += places[part * lines + line];
+    for (size_t line = 0; line < lines; line++)
+        start[line + 1] += start[line];
+#pragma omp parallel for num_threads(threads)
+    for (size_t line = 0; line < lines; line++) {
+        int64_t next = start[line];
+        for (size_t part = 0; part < parts; part++) {
+            const int64_t count = places[part * lines + line];
+            places[part * lines + line] = next;
+            next += count;
+        }
+    }
+}
+
 void cd_narrow_keys(uint32_t *to, const uint64_t *keys, size_t count)
 {
 #pragma omp simd

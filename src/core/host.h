@@ -16,6 +16,14 @@ cd_status cd_reserve(void *items, size_t *capacity, size_t needed, size_t size, 
 /* memcpy, for arrays so large that one core cannot keep up with memory. */
 void cd_copy_on_all_threads(void *to, const void *from, size_t bytes);
 
+/* To be given to free(). NULL on failure, or if `items` is. */
+void *cd_copy_of(const void *items, size_t count, size_t size, cd_error *err);
+
+/* The middle step of a counting sort in parts. Turns each part's count for each line, [parts][lines], into
+ * where that part writes, after the parts before it. `start` has lines + 1 zeros, and gets the lines' starts.
+ */
+void cd_place_parts(int64_t *places, size_t parts, size_t lines, int64_t *start, int threads);
+
 /* Copies keys that all fit in 32 bits. */
 void cd_narrow_keys(uint32_t *to, const uint64_t *keys, size_t count);
 

@@ -28,15 +28,15 @@ CD_SHARED int64_t cd_slot_count(const cd_key_slots *table)
     return (int64_t)table->mask + 2;
 }
 
-/* Where the search for any key but CD_NO_KEY starts, and how it goes on. */
-CD_SHARED uint64_t cd_first_slot(const cd_key_slots *table, uint64_t key)
+/* Where the search for a key starts among mask + 1 slots, and how it goes on. */
+CD_SHARED uint64_t cd_first_slot(uint64_t mask, uint64_t key)
 {
-    return cd_hash(key) & table->mask;
+    return cd_hash(key) & mask;
 }
 
-CD_SHARED uint64_t cd_next_slot(const cd_key_slots *table, uint64_t at)
+CD_SHARED uint64_t cd_next_slot(uint64_t mask, uint64_t at)
 {
-    return (at + 1) & table->mask;
+    return (at + 1) & mask;
 }
 
 /* The slot that holds `key`, or else the empty one where it would go. */
@@ -44,9 +44,9 @@ CD_SHARED uint64_t cd_slot_of(const cd_key_slots *table, uint64_t key)
 {
     if (key == CD_NO_KEY)
         return table->mask + 1;
-    uint64_t at = cd_first_slot(table, key);
+    uint64_t at = cd_first_slot(table->mask, key);
     while (table->slots[at].key != key && table->slots[at].key != CD_NO_KEY)
-        at = cd_next_slot(table, at);
+        at = cd_next_slot(table->mask, at);
     return at;
 }
 
@@ -60,8 +60,8 @@ CD_SHARED uint32_t cd_slot_row(const cd_key_slots *table, uint64_t key)
 CD_SHARED void cd_slot_claim(const cd_key_slots *table, uint64_t key)
 {
     const uint64_t mark = key == CD_NO_KEY ? 0 : key;
-    uint64_t at = key == CD_NO_KEY ? table->mask + 1 : cd_first_slot(table, key);
-    for (uint64_t probes = 0; probes <= table->mask; probes++, at = cd_next_slot(table, at)) {
+    uint64_t at = key == CD_NO_KEY ? table->mask + 1 : cd_first_slot(table->mask, key);
+    for (uint64_t probes = 0; probes <= table->mask; probes++, at = cd_next_slot(table->mask, at)) {
         cd_slot *slot = &table->slots[at];
         /* A key is written once, so a stale read can only be CD_NO_KEY, which the swap corrects. */
         uint64_t seen = slot->key;

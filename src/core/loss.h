@@ -4,7 +4,7 @@
 #ifndef CD_CORE_LOSS_H
 #define CD_CORE_LOSS_H
 
-#include "core/ranges.h"
+#include "core/shared.h"
 
 typedef enum {
     CD_SQUARED,
@@ -173,23 +173,6 @@ CD_SHARED double cd_loss_conjugate(cd_loss loss, double slope, double y)
     default:
         return slope * y + slope * slope / 2;
     }
-}
-
-/* The position of the last class that is at most `label`, among ascending classes; 0 if there is none. */
-CD_SHARED int cd_class_of(const double *classes, int count, double label)
-{
-    cd_range above = {1, count};
-    CD_BISECT(above, classes[middle] <= label);
-    return (int)above.first - 1;
-}
-
-/* The y of the formulas above. `class_count` is 0 for regression. */
-CD_SHARED double cd_loss_target(cd_loss loss, const double *classes, int class_count, double label)
-{
-    if (class_count == 0)
-        return label;
-    const int position = cd_class_of(classes, class_count, label);
-    return loss.kind == CD_SOFTMAX ? position : 2 * position - 1;
 }
 
 #endif

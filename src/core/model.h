@@ -2,8 +2,8 @@
 #ifndef CD_CORE_MODEL_H
 #define CD_CORE_MODEL_H
 
+#include "core/classes.h"
 #include "core/error.h"
-#include "core/loss.h"
 
 /* Owns every array. A zeroed model is empty and may be freed. */
 typedef struct {

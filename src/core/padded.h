@@ -10,6 +10,11 @@ CD_SHARED size_t cd_padded_id_size(const cd_padded *padded)
     return padded->id_type == CD_ID_I32 ? sizeof(int32_t) : sizeof(uint64_t);
 }
 
+CD_SHARED size_t cd_padded_value_size(const cd_padded *padded)
+{
+    return padded->half_values ? sizeof(uint16_t) : sizeof(float);
+}
+
 /* Place i of row r is r * length + i. */
 CD_SHARED uint64_t cd_padded_key(const cd_padded *padded, int64_t place)
 {

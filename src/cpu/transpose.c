@@ -10,7 +10,8 @@ enum { AHEAD = 16 };
 
 static inline const cd_slot *slot_ahead(const cd_batch *batch, uint32_t k, const cd_key_slots *table)
 {
-    return &table->slots[cd_first_slot(table, cd_batch_key(batch, CD_MIN(k + AHEAD, batch->entries - 1)))];
+    return &table->slots[cd_first_slot(table->mask,
+                                       cd_batch_key(batch, CD_MIN(k + AHEAD, batch->entries - 1)))];
 }
 
 static void claim_keys(cd_batch batch, cd_key_slots table)
@@ -60,28 +61,6 @@ static void place_entries(cd_batch batch, cd_columns x, int64_t *next)
     }
 }
 
-/* Turns each part's count of each column into the place of its first entry there. */
-static void share_out(cd_queue *queue, const cd_columns *x, int64_t *shares, size_t parts)
-{
-    const size_t columns = (size_t)x->count;
-#pragma omp parallel for if (columns >= CD_CPU_PARALLEL_ITEMS)
-    for (size_t column = 0; column < columns; column++) {
-        x->start[column] = 0;
-        for (size_t part = 0; part < parts; part++)
-            x->start[column] += shares[part * columns + column];
-    }
-    cd_cpu_scan(queue, x->start, x->count + 1);
-#pragma omp parallel for if (columns >= CD_CPU_PARALLEL_ITEMS)
-    for (size_t column = 0; column < columns; column++) {
-        int64_t next = x->start[column];
-        for (size_t part = 0; part < parts; part++) {
-            const int64_t share = shares[part * columns + column];
-            shares[part * columns + column] = next;
-            next += share;
-        }
-    }
-}
-
 void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
                       const cd_columns *x)
 {
@@ -99,7 +78,8 @@ void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, co
         for (int64_t b = run.first; b < run.end; b++)
             count_entries(batches[b], *table, shares + part * columns);
     }
-    share_out(queue, x, shares, parts);
+    cd_place_parts(shares, parts, columns, x->start,
+                   columns >= CD_CPU_PARALLEL_ITEMS ? omp_get_max_threads() : 1);
 #pragma omp parallel for if (parts > 1)
     for (size_t part = 0; part < parts; part++) {
         const cd_range run = cd_share_of((int64_t)count, (int64_t)part, (int64_t)parts);

@@ -79,8 +79,7 @@ static cd_padded padded_from(const cd_padded *whole, size_t row)
     if (whole->lengths)
         part.lengths += row;
     if (whole->values)
-        part.values =
-            (const char *)whole->values + place * (whole->half_values ? sizeof(uint16_t) : sizeof(float));
+        part.values = (const char *)whole->values + place * cd_padded_value_size(whole);
     return part;
 }
 

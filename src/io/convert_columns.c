@@ -171,9 +171,8 @@ static cd_status write_columns(conversion *c, const cd_matrix *by_column, const 
         tensors[count++] = (cd_tensor){"labels", CD_F64, 1, {c->rows}, c->labels};
     if (c->has_weights)
         tensors[count++] = (cd_tensor){"row_weights", CD_F64, 1, {c->rows}, c->weights};
-    char rows[CD_NUMBER_BYTES];
-    *cd_format_integer(rows, c->rows) = '\0';
-    const cd_note notes[] = {{CD_VERSION_NOTE, CD_FORMAT_VERSION}, {"rows", rows}};
+    const cd_number_text rows = cd_integer_text(c->rows);
+    const cd_note notes[] = {{CD_VERSION_NOTE, CD_FORMAT_VERSION}, {"rows", rows.text}};
     return cd_safetensors_write(path, &(cd_tensor_list){tensors, count, notes, CD_LENGTH(notes)}, false, err);
 }
 

@@ -21,7 +21,7 @@ static bool starts_with(const char *at, const char *prefix)
 
 static bool is_nan_or_infinity(const char *at)
 {
-    at += *at == '-' || *at == '+';
+    at = cd_skip_sign(at);
     const char *words[] = {"nan", "inf", "infinity"};
     for (size_t i = 0; i < CD_LENGTH(words); i++) {
         const char after = at[strlen(words[i])];
@@ -59,7 +59,7 @@ bool cd_looks_like_title(const char *field)
 
 static bool has_decimal_comma(const char *at)
 {
-    const char *digits = at + (*at == '-' || *at == '+'), *comma = cd_skip_digits(digits);
+    const char *digits = cd_skip_sign(at), *comma = cd_skip_digits(digits);
     if (*comma != ',' || !cd_is_digit(comma[1]))
         return false;
     double number;

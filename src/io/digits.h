@@ -16,6 +16,12 @@ enum { CD_TEXT_MARGIN = 64, CD_EXACT_POWERS = 23 };
 extern const uint64_t cd_integer_powers[20];    /* of ten */
 extern const double cd_powers[CD_EXACT_POWERS]; /* those that a double holds exactly */
 
+/* value * 10^exponent in one rounded operation. The exponent's size is below CD_EXACT_POWERS. */
+static inline double cd_times_power(double value, long exponent)
+{
+    return exponent < 0 ? value / cd_powers[-exponent] : value * cd_powers[exponent];
+}
+
 typedef unsigned char cd_bytes __attribute__((vector_size(16)));
 typedef uint64_t cd_words __attribute__((vector_size(16)));
 

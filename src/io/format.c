@@ -35,11 +35,6 @@ typedef struct {
     int count, exponent;
 } decimal;
 
-static double times_power(double value, int exponent)
-{
-    return exponent < 0 ? value / cd_powers[-exponent] : value * cd_powers[exponent];
-}
-
 /* Rounds to at most FAST_DIGITS digits. Scaling errs by under 2e-7 of the last digit, so that only a near tie
  * is in doubt. Returns false then, and outside the range of exact powers. */
 static bool round_to(double value, int count, decimal *d)
@@ -51,8 +46,8 @@ static bool round_to(double value, int count, decimal *d)
     memcpy(&bits, &size, sizeof bits);
     const int binary_exponent = (int)(bits >> (DBL_MANT_DIG - 1)) - (DBL_MAX_EXP - 1);
     *d = (decimal){.count = count, .exponent = binary_exponent * 1233 >> 12}; /* right, or one too low */
-    d->exponent += times_power(size, count - 1 - d->exponent) >= cd_powers[count];
-    const double scaled = times_power(size, count - 1 - d->exponent);
+    d->exponent += cd_times_power(size, count - 1 - d->exponent) >= cd_powers[count];
+    const double scaled = cd_times_power(size, count - 1 - d->exponent);
     d->digits =
         (uint32_t)(scaled + 0.5); /* NOLINT(bugprone-incorrect-roundings): positive; ties are refused */
     if (fabs(scaled - d->digits) > 0.5 - 1e-6)
@@ -66,7 +61,7 @@ static bool round_to(double value, int count, decimal *d)
 
 static double value_of(decimal d)
 {
-    return times_power(d.digits, d.exponent - d.count + 1);
+    return cd_times_power(d.digits, d.exponent - d.count + 1);
 }
 
 /* As %.9g lays it out. */
@@ -151,6 +146,20 @@ char *cd_format_double(char *out, double value)
         if (count == DBL_DECIMAL_DIG || strtod(out, NULL) == value)
             return end;
     }
+}
+
+cd_number_text cd_integer_text(uint64_t value)
+{
+    cd_number_text number;
+    *cd_format_integer(number.text, value) = '\0';
+    return number;
+}
+
+cd_number_text cd_float_text(float value)
+{
+    cd_number_text number;
+    *cd_format_float(number.text, value) = '\0';
+    return number;
 }
 
 cd_number_text cd_double_text(double value)

@@ -16,11 +16,13 @@ char *cd_format_9g(char *out, double value);
 char *cd_format_float(char *out, float value);
 char *cd_format_double(char *out, double value);
 
-/* cd_format_double as a string. */
+/* The same as strings. */
 typedef struct {
     char text[CD_NUMBER_BYTES];
 } cd_number_text;
 
+cd_number_text cd_integer_text(uint64_t value);
+cd_number_text cd_float_text(float value);
 cd_number_text cd_double_text(double value);
 
 #endif

@@ -8,11 +8,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool is_stdin(const char *path)
-{
-    return strcmp(path, "-") == 0;
-}
-
 static cd_status inspect_regular(cd_source *source, size_t piece_bytes, cd_error *err)
 {
     int fd;
@@ -41,10 +36,10 @@ static cd_status add_file(cd_input *input, const char *path, const struct stat *
 {
     if (input->count == CD_MAX_FILES)
         return cd_fail(err, "%s: the input has more files than the limit of %d", path, CD_MAX_FILES);
-    const bool read_once = S_ISFIFO(status->st_mode) || is_stdin(path);
+    const bool read_once = S_ISFIFO(status->st_mode) || cd_is_standard_stream(path);
     for (size_t i = 0; read_once && i < input->count; i++)
         if (cd_same_file(&input->sources[i].status, status) &&
-            (S_ISFIFO(status->st_mode) || is_stdin(input->sources[i].path)))
+            (S_ISFIFO(status->st_mode) || cd_is_standard_stream(input->sources[i].path)))
             return cd_fail_usage(err, "%s is named twice, but can be read only once", cd_path_name(path));
     if (cd_reserve(&input->sources, &input->capacity, input->count + 1, sizeof *input->sources, err) != CD_OK)
         return err->status;
@@ -55,7 +50,7 @@ static cd_status add_file(cd_input *input, const char *path, const struct stat *
     if (S_ISREG(status->st_mode))
         return inspect_regular(source, input->options.piece_bytes, err);
     /* Opening and closing a named pipe would end its writer. */
-    return is_stdin(path) || access(path, R_OK) == 0 ? CD_OK : cd_fail_errno(err, path);
+    return cd_is_standard_stream(path) || access(path, R_OK) == 0 ? CD_OK : cd_fail_errno(err, path);
 }
 
 static int is_listed(const struct dirent *entry)
@@ -105,9 +100,9 @@ static cd_status add_directory(cd_input *input, const char *path, cd_error *err)
 static cd_status add_path(cd_input *input, const char *path, cd_error *err)
 {
     struct stat status;
-    if ((is_stdin(path) ? fstat(STDIN_FILENO, &status) : stat(path, &status)) != 0)
+    if (cd_stat_input(path, &status) != 0)
         return cd_fail_errno(err, cd_path_name(path));
-    if (S_ISDIR(status.st_mode) && !is_stdin(path))
+    if (S_ISDIR(status.st_mode) && !cd_is_standard_stream(path))
         return add_directory(input, path, err);
     return add_file(input, path, &status, err);
 }
@@ -150,12 +145,12 @@ uint64_t cd_input_size(const cd_input *input)
     return size;
 }
 
-bool cd_input_size_is_exact(const cd_input *input)
+double cd_input_fraction(const cd_input *input, uint64_t bytes)
 {
     for (size_t i = 0; i < input->count; i++)
         if (!S_ISREG(input->sources[i].status.st_mode) || cd_is_compressed(input->sources[i].stored))
-            return false;
-    return true;
+            return NAN;
+    return (double)bytes / (double)cd_input_size(input);
 }
 
 cd_status cd_source_open(const cd_source *source, cd_extent *extent, cd_error *err)

@@ -48,8 +48,8 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
 
 /* The bytes of all regular files as stored, for all ranks: a lower bound on the input's size. */
 uint64_t cd_input_size(const cd_input *input);
-/* Whether the pieces' `bytes` will add up to that size, as they do without pipes and compression. */
-bool cd_input_size_is_exact(const cd_input *input);
+/* How much of the input pieces of so many `bytes` are. NaN with pipes or compression. */
+double cd_input_fraction(const cd_input *input, uint64_t bytes);
 
 /* Sets `*columns` if the input is one regular file that is stored by column, in order and with no repeats,
  * else NULL. They stay valid until the input is closed. Columns with no entry are left out. */

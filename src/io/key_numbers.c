@@ -1,8 +1,8 @@
 #include "io/key_numbers.h"
 
 #include "core/host.h"
+#include "core/key_slots.h"
 #include "core/limits.h"
-#include "core/shared.h"
 
 #include <stdlib.h>
 
@@ -11,9 +11,9 @@ enum { FIRST_CELLS = 1024 };
 static uint32_t *find_cell(const cd_key_numbers *numbers, uint64_t key)
 {
     const size_t mask = numbers->cell_count - 1;
-    size_t cell = cd_hash(key) & mask;
+    size_t cell = cd_first_slot(mask, key);
     while (numbers->cells[cell] && numbers->keys[numbers->cells[cell] - 1] != key)
-        cell = (cell + 1) & mask;
+        cell = cd_next_slot(mask, cell);
     return &numbers->cells[cell];
 }
 

@@ -112,7 +112,7 @@ static cd_status read_header(cd_line_reader *lines, header *h, cd_error *err)
 static cd_status take_classes(const header *h, int *places, cd_model *model, cd_error *err)
 {
     model->loss.kind = h->classes > 2 ? CD_SOFTMAX : h->solver->loss;
-    model->outputs = h->classes > 2 ? h->label_count : 1;
+    model->outputs = cd_output_count(model->loss.kind, h->label_count);
     if (model->loss.kind == CD_SQUARED)
         return CD_OK;
     model->classes = cd_allocate((size_t)h->label_count, sizeof *model->classes, err);

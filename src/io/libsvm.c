@@ -85,7 +85,7 @@ static const char *read_bare_key(const parser *p, const char *field)
 
 static const char *read_qid(const parser *p, const char *field)
 {
-    const char *sign = field + strlen("qid:"), *digits = sign + (*sign == '-' || *sign == '+');
+    const char *digits = cd_skip_sign(field + strlen("qid:"));
     const char *end = cd_skip_digits(digits);
     return end > digits && cd_ends_field(*end) ? end
                                                : refuse(p, field, "does not have a whole number as its qid");
@@ -145,9 +145,7 @@ static const char *read_entries(const parser *p, const char *at)
 static cd_status keep_comment(const parser *p, const char *hash, const char *end)
 {
     const char *begin = cd_skip_blanks(hash + 1);
-    while (end > begin && cd_is_blank(end[-1]))
-        end--;
-    return cd_row_buffer_comment(p->out, begin, (size_t)(end - begin), p->err);
+    return cd_row_buffer_comment(p->out, begin, (size_t)(cd_trim_blanks(begin, end) - begin), p->err);
 }
 
 static bool has_labels(const cd_input_options *options)

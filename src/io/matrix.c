@@ -26,26 +26,6 @@ static size_t first_line(const cd_matrix *matrix, int part, int parts)
     return (size_t)lines.first;
 }
 
-/* Turns each part's count for each line into where that part writes, after the parts before it. */
-static void place_parts(int64_t *places, int parts, size_t lines, int64_t *start)
-{
-#pragma omp parallel for num_threads(parts)
-    for (size_t line = 0; line < lines; line++)
-        for (size_t part = 0; part < (size_t)parts; part++)
-            start[line + 1] += places[part * lines + line];
-    for (size_t line = 0; line < lines; line++)
-        start[line + 1] += start[line];
-#pragma omp parallel for num_threads(parts)
-    for (size_t line = 0; line < lines; line++) {
-        int64_t next = start[line];
-        for (size_t part = 0; part < (size_t)parts; part++) {
-            const int64_t count = places[part * lines + line];
-            places[part * lines + line] = next;
-            next += count;
-        }
-    }
-}
-
 /* A counting sort. There are few enough parts that their counts take no more room than the indices. */
 cd_status cd_matrix_transpose(const cd_matrix *from, size_t lines, int threads, cd_pool *pool, cd_matrix *to,
                               cd_error *err)
@@ -64,7 +44,7 @@ cd_status cd_matrix_transpose(const cd_matrix *from, size_t lines, int threads, 
         for (size_t entry = start_of(from, first_line(from, part, parts)); entry < end; entry++)
             places[(size_t)part * lines + from->index[entry]]++;
     }
-    place_parts(places, parts, lines, start);
+    cd_place_parts(places, (size_t)parts, lines, start, parts);
 #pragma omp parallel for num_threads(parts)
     for (int part = 0; part < parts; part++) {
         int64_t *next = places + (size_t)part * lines;

@@ -47,7 +47,7 @@ cd_status cd_file_identify(const char *path, cd_file_kind *kind, cd_error *err)
 {
     struct stat status;
     *kind = CD_FILE_DATASET;
-    if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+    if (cd_is_standard_stream(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         return CD_OK;
     opened_file file;
     open_file(path, &file, err);

@@ -174,12 +174,6 @@ static void read_labels(const cd_safetensors *file, cd_model *model, cd_error *e
     cJSON_Delete(labels);
 }
 
-static void *copy_of(const void *bytes, size_t size, cd_error *err)
-{
-    void *copy = cd_allocate(size, 1, err);
-    return copy ? memcpy(copy, bytes, size) : NULL;
-}
-
 static cd_status read_notes(const cd_safetensors *file, cd_model *model, cd_error *err)
 {
     const char *loss = cd_safetensors_note(file, "loss"), *options = cd_safetensors_note(file, "options");
@@ -193,10 +187,10 @@ static cd_status read_notes(const cd_safetensors *file, cd_model *model, cd_erro
     model->fits_bias = read_flag(file, "fits_bias", err);
     model->needs_offsets = read_flag(file, "needs_offsets", err);
     read_labels(file, model, err);
-    model->outputs = model->loss.kind == CD_SOFTMAX ? model->class_count : 1;
+    model->outputs = cd_output_count(model->loss.kind, model->class_count);
     cJSON_Delete(parse_note(file, "options", cJSON_IsObject, err));
     if (options)
-        model->options = copy_of(options, strlen(options) + 1, err);
+        model->options = cd_copy_of(options, strlen(options) + 1, 1, err);
     return err->status;
 }
 
@@ -205,7 +199,7 @@ static void *read_array(cd_safetensors *file, const char *name, cd_dtype type, s
     const void *data;
     if (err->status != CD_OK || cd_safetensors_require(file, name, type, count, &data, err) != CD_OK)
         return NULL;
-    return copy_of(data, count * cd_dtypes[type].size, err);
+    return cd_copy_of(data, count, cd_dtypes[type].size, err);
 }
 
 static double *read_state(cd_safetensors *file, const char *name, size_t count, cd_error *err)

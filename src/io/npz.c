@@ -82,11 +82,7 @@ static bool parse_shape(const char *at, cd_tensor *tensor, size_t *bytes)
         return false;
     for (char *end; cd_is_digit(*at) && tensor->rank < CD_MAX_TENSOR_RANK; at = end + strspn(end, "L, "))
         tensor->shape[tensor->rank++] = strtoul(at, &end, 10);
-    *bytes = cd_dtypes[tensor->type].size;
-    for (int axis = 0; axis < tensor->rank; axis++)
-        if (__builtin_mul_overflow(*bytes, tensor->shape[axis], bytes))
-            return false;
-    return *at == ')';
+    return *at == ')' && cd_tensor_bytes(tensor, bytes);
 }
 
 static cd_status read_header(const unpacking *u, const cd_tensor *tensor, char *header, cd_error *err)

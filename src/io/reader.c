@@ -298,7 +298,7 @@ static int plan(reader *r)
     size_t pieces = 0;
     for (size_t s = 0; s < r->input->count; s++) {
         const cd_source *source = &r->input->sources[s];
-        const bool local = !S_ISREG(source->status.st_mode) || strcmp(source->path, "-") == 0;
+        const bool local = !S_ISREG(source->status.st_mode) || cd_is_standard_stream(source->path);
         const size_t share = local ? (size_t)options->rank : ((size_t)options->rank + s) % ranks;
         const size_t shares = local ? 1 : ranks;
         if (share >= shares)

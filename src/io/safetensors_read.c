@@ -161,12 +161,11 @@ static cd_status read_shape(const cd_safetensors *file, const cJSON *entry, size
     if (!cJSON_IsArray(shape) || cJSON_GetArraySize(shape) > CD_MAX_TENSOR_RANK)
         return cd_fail(err, "%s: \"%s\" must have a shape of at most %d dimensions", file->name, tensor->name,
                        CD_MAX_TENSOR_RANK);
-    size_t size = cd_dtypes[tensor->type].size;
+    size_t size;
     bool valid = true;
     for (const cJSON *axis = shape->child; valid && axis; axis = axis->next, tensor->rank++)
-        valid = read_count(axis, &tensor->shape[tensor->rank]) &&
-                !__builtin_mul_overflow(size, tensor->shape[tensor->rank], &size);
-    if (!valid || size != bytes)
+        valid = read_count(axis, &tensor->shape[tensor->rank]);
+    if (!valid || !cd_tensor_bytes(tensor, &size) || size != bytes)
         return cd_fail(err, "%s: the shape of \"%s\" does not match its %zu bytes", file->name, tensor->name,
                        bytes);
     return CD_OK;

@@ -15,11 +15,8 @@ static bool add_counts(cJSON *object, const char *name, const size_t *counts, in
 {
     cJSON *list = cJSON_AddArrayToObject(object, name);
     bool added = list != NULL;
-    for (int i = 0; added && i < count; i++) {
-        char text[CD_NUMBER_BYTES];
-        *cd_format_integer(text, counts[i]) = '\0';
-        added = cJSON_AddItemToArray(list, cJSON_CreateRaw(text));
-    }
+    for (int i = 0; added && i < count; i++)
+        added = cJSON_AddItemToArray(list, cJSON_CreateRaw(cd_integer_text(counts[i]).text));
     return added;
 }
 

@@ -36,8 +36,7 @@ static bool scale_exactly(uint64_t digits, long exponent, double *number)
 {
     const long size = labs(exponent);
     if (digits >> DBL_MANT_DIG == 0 && size < CD_EXACT_POWERS) {
-        const double exact = (double)(int64_t)digits;
-        *number = exponent < 0 ? exact / cd_powers[size] : exact * cd_powers[size];
+        *number = cd_times_power((double)(int64_t)digits, exponent);
         return true;
     }
     if (LDBL_MANT_DIG < 64 || size >= LONG_DOUBLE_EXACT_POWERS)
@@ -56,7 +55,7 @@ static const char *scan_exponent(const char *at, long *exponent)
     *exponent = 0;
     if (*at != 'e' && *at != 'E')
         return at;
-    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
+    const char *digit = cd_skip_sign(at + 1);
     if (!cd_is_digit(*digit))
         return at;
     for (; cd_is_digit(*digit); digit++)
@@ -69,7 +68,7 @@ static const char *scan_exponent(const char *at, long *exponent)
 const char *cd_scan_number(const char *at, double *number)
 {
     const bool negative = *at == '-';
-    const char *whole = at + (negative | (*at == '+')), *point = cd_skip_digits(whole);
+    const char *whole = cd_skip_sign(at), *point = cd_skip_digits(whole);
     const char *fraction = point + (*point == '.'), *digits_end = cd_skip_digits(fraction);
     const size_t whole_count = (size_t)(point - whole), fraction_count = (size_t)(digits_end - fraction);
     if (whole_count + fraction_count == 0)

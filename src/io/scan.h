@@ -37,6 +37,19 @@ static inline const char *cd_skip_blanks(const char *at)
     return at;
 }
 
+/* Where the text from `begin` to `end` ends without its last blanks. */
+static inline const char *cd_trim_blanks(const char *begin, const char *end)
+{
+    while (end > begin && cd_is_blank(end[-1]))
+        end--;
+    return end;
+}
+
+static inline const char *cd_skip_sign(const char *at)
+{
+    return at + ((*at == '-') | (*at == '+'));
+}
+
 static inline const char *cd_skip_digits(const char *at)
 {
     for (size_t run = 16; run == 16; at += run)

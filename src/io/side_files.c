@@ -39,7 +39,7 @@ static const char *refuse(const cd_line_reader *lines, bool first, const char *e
 
 static const char *scan_infinity(const char *at, double *number)
 {
-    const char *word = at + (*at == '-' || *at == '+');
+    const char *word = cd_skip_sign(at);
     *number = *at == '-' ? -INFINITY : INFINITY;
     if (strncasecmp(word, "inf", strlen("inf")) != 0)
         return NULL;
@@ -224,9 +224,7 @@ static void read_name_lines(cd_line_reader *lines, cd_names *names, cd_error *er
     const char *expected = "KEY<TAB>NAME";
     for (const char *rest; err->status == CD_OK && (rest = next_keyed(lines, expected, &names->list, err));) {
         const char *name = cd_skip_blanks(rest), *end = cd_find_line_end(name, lines->text.end);
-        while (end > name && cd_is_blank(end[-1]))
-            end--;
-        const size_t size = (size_t)(end - name);
+        const size_t size = (size_t)(cd_trim_blanks(name, end) - name);
         if (name == rest || memchr(name, 0, size)) {
             refuse(lines, false, expected, NULL, err);
         } else if (cd_reserve(&names->text, &names->capacity, names->size + size + 1, 1, err) == CD_OK) {

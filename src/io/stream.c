@@ -62,9 +62,19 @@ cd_content cd_content_of(const void *head, size_t size)
     return skippable_frame ? CD_CONTENT_ZSTD : CD_CONTENT_TEXT;
 }
 
+bool cd_is_standard_stream(const char *path)
+{
+    return strcmp(path, "-") == 0;
+}
+
+int cd_stat_input(const char *path, struct stat *status)
+{
+    return cd_is_standard_stream(path) ? fstat(STDIN_FILENO, status) : stat(path, status);
+}
+
 const char *cd_path_name(const char *path)
 {
-    return strcmp(path, "-") == 0 ? "standard input" : path;
+    return cd_is_standard_stream(path) ? "standard input" : path;
 }
 
 bool cd_same_file(const struct stat *a, const struct stat *b)
@@ -80,8 +90,8 @@ cd_status cd_fail_errno(cd_error *err, const char *name)
 
 cd_status cd_open_path(const char *path, int *fd, cd_error *err)
 {
-    *fd = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                 : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    *fd = cd_is_standard_stream(path) ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                      : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     return *fd < 0 ? cd_fail_errno(err, cd_path_name(path)) : CD_OK;
 }
 

@@ -27,6 +27,12 @@ static inline bool cd_is_compressed(cd_content content)
     return content >= CD_CONTENT_GZIP;
 }
 
+/* Whether the path is "-". */
+bool cd_is_standard_stream(const char *path);
+
+/* stat, with "-" for standard input. */
+int cd_stat_input(const char *path, struct stat *status);
+
 /* What messages call a path. */
 const char *cd_path_name(const char *path);
 

@@ -14,7 +14,7 @@ enum { MOST_LINKS = 40 };
 cd_status cd_fail_writing(const char *path, cd_error *err)
 {
     char text[128];
-    return cd_fail(err, "%s: cannot write: %s", strcmp(path, "-") == 0 ? "standard output" : path,
+    return cd_fail(err, "%s: cannot write: %s", cd_is_standard_stream(path) ? "standard output" : path,
                    strerror_r(errno, text, sizeof text));
 }
 
@@ -63,7 +63,7 @@ static bool follow_links(cd_target *target)
 
 cd_status cd_target_find(const char *path, cd_target *target, cd_error *err)
 {
-    *target = (cd_target){.descriptor = strcmp(path, "-") == 0 ? STDOUT_FILENO : -1, .in_place = true};
+    *target = (cd_target){.descriptor = cd_is_standard_stream(path) ? STDOUT_FILENO : -1, .in_place = true};
     if (target->descriptor < 0 && (!set_path(target, "", path) || !follow_links(target)))
         return cd_fail_writing(path, err);
     if (target->descriptor >= 0)

@@ -17,6 +17,15 @@ size_t cd_tensor_count(const cd_tensor *tensor)
     return count;
 }
 
+bool cd_tensor_bytes(const cd_tensor *tensor, size_t *bytes)
+{
+    *bytes = cd_dtypes[tensor->type].size;
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (__builtin_mul_overflow(*bytes, tensor->shape[axis], bytes))
+            return false;
+    return true;
+}
+
 uint64_t cd_tensor_integer(const cd_tensor *tensor, size_t i)
 {
     switch (tensor->type) {

@@ -42,6 +42,9 @@ typedef struct {
 
 size_t cd_tensor_count(const cd_tensor *tensor);
 
+/* Returns false if the size is beyond a size_t. */
+bool cd_tensor_bytes(const cd_tensor *tensor, size_t *bytes);
+
 double cd_tensor_number(const cd_tensor *tensor, size_t i);
 
 /* Element `i` of an integer tensor. A signed one is sign-extended. */

@@ -70,8 +70,8 @@ static cd_status read_objective(const cJSON *learner, const char *name, cd_model
         return cd_fail(err, "%s: an XGBoost model with several targets cannot be read", name);
     if (o->loss == CD_SOFTMAX && !(classes >= 2 && classes <= CD_MAX_CLASSES))
         return cd_fail(err, "%s: num_class must be from 2 to %d", name, CD_MAX_CLASSES);
-    model->outputs = o->loss == CD_SOFTMAX ? (int)classes : 1;
-    model->class_count = o->loss == CD_SOFTMAX ? model->outputs : o->loss == CD_LOGISTIC ? 2 : 0;
+    model->class_count = o->loss == CD_SOFTMAX ? (int)classes : o->loss == CD_LOGISTIC ? 2 : 0;
+    model->outputs = cd_output_count(o->loss, model->class_count);
     if (model->class_count > 0)
         model->classes = cd_allocate((size_t)model->class_count, sizeof *model->classes, err);
     for (int i = 0; model->classes && i < model->class_count; i++)
@@ -148,9 +148,9 @@ cd_status cd_read_xgboost(const cd_blob *json, const char *name, cd_model *model
 static void print_floats(const double *row, int count, const char *after, FILE *out)
 {
     for (int i = 0; i < count; i++) {
-        char text[CD_NUMBER_BYTES];
-        *cd_format_float(text, row ? (float)row[i] : 0) = '\0';
-        (void)fprintf(out, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0", i + 1 < count ? "," : after);
+        const cd_number_text number = cd_float_text(row ? (float)row[i] : 0);
+        (void)fprintf(out, "%s%s%s", number.text, strpbrk(number.text, ".e") ? "" : ".0",
+                      i + 1 < count ? "," : after);
     }
 }
 

@@ -9,7 +9,7 @@ bool cd_class_is_new(const cd_class_finder *finder, double label)
 {
     const cd_model *model = finder->model;
     if (model->loss.kind == CD_SOFTMAX)
-        return finder->met == 0 || model->classes[cd_class_of(model->classes, finder->met, label)] != label;
+        return !cd_is_class(model->classes, finder->met, label);
     return cd_losses[model->loss.kind].labels == CD_TWO_CLASSES &&
            (finder->met == 0 || (finder->met == 1 && label != finder->first));
 }
@@ -59,10 +59,7 @@ static cd_status insert_column(double **matrix, size_t rows, size_t columns, siz
 static cd_status add_one_of_many(cd_model *model, double label, cd_error *err)
 {
     const size_t count = (size_t)model->class_count;
-    size_t position = count;
-    for (; position > 0 && model->classes[position - 1] > label; position--)
-        model->classes[position] = model->classes[position - 1];
-    model->classes[position] = label;
+    const size_t position = (size_t)cd_insert_class(model->classes, model->class_count, label);
     model->outputs = ++model->class_count;
     if (count == 0)
         return CD_OK; /* The first class takes the one output that a model starts with. */

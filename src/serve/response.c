@@ -33,11 +33,9 @@ static bool is_usual_negative(double label)
     return label == 0 || label == -1;
 }
 
-static bool is_class(const cd_model *model, double label)
+static bool stands_for_negative(const cd_model *model, double label)
 {
     const double *classes = model->classes;
-    if (model->class_count > 0 && classes[cd_class_of(classes, model->class_count, label)] == label)
-        return true;
     return model->loss.kind != CD_SOFTMAX && model->class_count == 2 && classes[1] == 1 &&
            is_usual_negative(classes[0]) && is_usual_negative(label);
 }
@@ -45,12 +43,10 @@ static bool is_class(const cd_model *model, double label)
 bool cd_label_fits(const cd_model *model, double label, char why[CD_REASON_BYTES])
 {
     const cd_loss_traits *traits = &cd_losses[model->loss.kind];
-    const bool classifies = traits->labels == CD_TWO_CLASSES || traits->labels == CD_CLASSES;
-    if (classifies ? is_class(model, label)
-                   : traits->labels == CD_ANY_LABEL || label > 0 ||
-                         (label == 0 && traits->labels == CD_LABEL_NOT_NEGATIVE))
+    if (cd_label_obeys(traits->labels, model->classes, model->class_count, label) ||
+        stands_for_negative(model, label))
         return true;
-    if (!classifies)
+    if (!cd_needs_classes(traits->labels))
         (void)snprintf(why, CD_REASON_BYTES, "the %s loss needs labels %s, not %.15g", traits->name,
                        traits->labels == CD_LABEL_POSITIVE ? "above 0" : "of 0 or more", label);
     else if (model->class_count == 2)

@@ -9,19 +9,6 @@ static cd_labelled_rows part_of(const cd_labelled_rows *rows, size_t part)
                               rows->weights ? rows->weights + share.first : NULL};
 }
 
-static bool has_label(const cd_label_set *set, double label)
-{
-    return set->count > 0 && set->labels[cd_class_of(set->labels, set->count, label)] == label;
-}
-
-static void insert(cd_label_set *set, double label)
-{
-    int place = set->count++;
-    for (; place > 0 && set->labels[place - 1] > label; place--)
-        set->labels[place] = set->labels[place - 1];
-    set->labels[place] = label == 0 ? 0 : label; /* never -0 */
-}
-
 size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
 {
     if (set->count > set->limit)
@@ -32,8 +19,8 @@ size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
         /* One branch, which two classes in random order do not mispredict. */
         if ((label == lowest) + (label == highest) > 0 || cd_given_weight(rows, row) == 0)
             continue;
-        if (!has_label(set, label))
-            insert(set, label);
+        if (!cd_is_class(set->labels, set->count, label))
+            cd_insert_class(set->labels, set->count++, label);
         if (set->count > set->limit)
             return row;
         lowest = set->labels[0];
@@ -62,18 +49,6 @@ void cd_label_set_collect(cd_label_set *set, const cd_labelled_rows *rows)
     }
 }
 
-static bool obeys(double label, cd_label_rule rule, const cd_label_set *classes)
-{
-    switch (rule) {
-    case CD_LABEL_NOT_NEGATIVE:
-        return label >= 0;
-    case CD_LABEL_POSITIVE:
-        return label > 0;
-    default:
-        return has_label(classes, label);
-    }
-}
-
 size_t cd_first_bad_label(const cd_labelled_rows *rows, cd_label_rule rule, const cd_label_set *classes)
 {
     size_t first = rows->count;
@@ -81,7 +56,8 @@ size_t cd_first_bad_label(const cd_labelled_rows *rows, cd_label_rule rule, cons
         return first;
 #pragma omp parallel for reduction(min : first) if (rows->count >= CD_ROWS_WORTH_THREADS)
     for (size_t row = 0; row < rows->count; row++)
-        if (!obeys(rows->labels[row], rule, classes) && cd_given_weight(rows, row) > 0)
+        if (!cd_label_obeys(rule, classes->labels, classes->count, rows->labels[row]) &&
+            cd_given_weight(rows, row) > 0)
             first = CD_MIN(first, row);
     return first;
 }

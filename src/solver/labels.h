@@ -2,8 +2,8 @@
 #ifndef CD_SOLVER_LABELS_H
 #define CD_SOLVER_LABELS_H
 
+#include "core/classes.h"
 #include "core/limits.h"
-#include "core/loss.h"
 
 enum { CD_ROWS_WORTH_THREADS = 1 << 16 };
 

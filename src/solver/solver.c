@@ -105,7 +105,7 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
     s->data = data;
     s->team = data->team;
     s->class_count = problem->class_count;
-    s->outputs = problem->loss.kind == CD_SOFTMAX ? problem->class_count : 1;
+    s->outputs = cd_output_count(problem->loss.kind, problem->class_count);
     s->most_past_steps = affordable_past_steps(data, s->outputs);
     for (int shard = 0; shard < s->team->count; shard++)
         s->streams |= data->shards[shard].streamed;

@@ -2,6 +2,7 @@
 #ifndef CD_STAGES_ROWS_H
 #define CD_STAGES_ROWS_H
 
+#include "core/classes.h"
 #include "core/softmax.h"
 #include "stages/work.h"
 

@@ -30,7 +30,7 @@ static parcel parcel_of(const cd_rows *rows, bool may_narrow)
         const size_t places = rows->count * padded->length;
         return (parcel){.data = {padded->lengths, padded->ids, padded->values},
                         .bytes = {rows->count * sizeof(uint32_t), places * cd_padded_id_size(padded),
-                                  places * (padded->half_values ? sizeof(uint16_t) : sizeof(float))}};
+                                  places * cd_padded_value_size(padded)}};
     }
     const size_t entries = rows->start[rows->count];
     const bool narrow = may_narrow && rows->key_bits <= UINT32_MAX;

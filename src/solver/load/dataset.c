@@ -62,14 +62,6 @@ static cd_status deal_columns(cd_dataset *data, const cd_host_columns *columns, 
     return err->status;
 }
 
-static double *copy_of_numbers(const double *numbers, size_t count, cd_error *err)
-{
-    double *copy = numbers ? cd_allocate(count, sizeof *copy, err) : NULL;
-    if (copy)
-        cd_copy_on_all_threads(copy, numbers, count * sizeof *copy);
-    return copy;
-}
-
 cd_status cd_dataset_from_columns(cd_team *team, const cd_host_columns *columns, int outputs,
                                   cd_dataset **out, cd_error *err)
 {
@@ -78,8 +70,8 @@ cd_status cd_dataset_from_columns(cd_team *team, const cd_host_columns *columns,
         return err->status;
     data->team = team;
     data->rows = columns->rows;
-    data->labels = copy_of_numbers(columns->labels, data->rows, err);
-    data->weights = copy_of_numbers(columns->weights, data->rows, err);
+    data->labels = cd_copy_of(columns->labels, data->rows, sizeof(double), err);
+    data->weights = cd_copy_of(columns->weights, data->rows, sizeof(double), err);
     if (err->status == CD_OK && cd_team_await(team, err) == CD_OK &&
         deal_columns(data, columns, outputs, err) == CD_OK && cd_dataset_count(data, err) == CD_OK) {
         *out = data;
