@@ -3,10 +3,12 @@
 
 #include <signal.h>
 
-/* The run blocks on its log, which nobody reads past `line`, so the signal always finds it at work. */
+/* The run blocks on its log, which nobody reads past `line`, so the signal always finds it at work. It has no
+ * wrapper, which would take the signal. */
 static void interrupt(const char *arguments, const char *line, int signal)
 {
-    process running = gpucd_start("train --checkpoint progress -v %s 2>&1", arguments);
+    process running =
+        shell_start("GPUCD_TEST_WRAPPER= exec gpucd train --checkpoint progress -v %s 2>&1", arguments);
     for (const char *seen = ""; !strstr(seen, line);) {
         seen = process_read_line(&running);
         cr_assert_str_not_empty(seen, "the run ended before \"%s\"", line);

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Not a measure of speed: it turns a hang into a failure. */
+/* Not a measure of speed: it turns a hang into a failure. A wrapper may take any time. */
 enum { HANG_SECONDS = 300 };
 
 const char *test_device(void)
@@ -35,7 +35,7 @@ static process start(const char *script)
     int in[2] = {-1, -1}, out[2] = {-1, -1};
     cr_assert(err >= 0 && pipe2(in, O_CLOEXEC) == 0 && pipe2(out, O_CLOEXEC) == 0);
     (void)signal(SIGPIPE, SIG_IGN);
-    alarm(HANG_SECONDS);
+    alarm(getenv("GPUCD_TEST_WRAPPER") ? 0 : HANG_SECONDS);
 
     running.pid = fork();
     if (running.pid == 0) {
@@ -108,6 +108,12 @@ outcome shell(const char *script, ...)
 {
     FORMAT_ARGUMENTS(text, script);
     return run(text);
+}
+
+process shell_start(const char *script, ...)
+{
+    FORMAT_ARGUMENTS(text, script);
+    return start(text);
 }
 
 process gpucd_start(const char *arguments, ...)

@@ -54,6 +54,7 @@ static bool put_gpucd_on_path(const char *scratch)
     if (!script)
         return false;
     (void)fputs("#!/bin/sh\n"
+                "case \"$*\" in *'--device cpu'*) GPUCD_TEST_WRAPPER= ;; esac\n"
                 "exec $GPUCD_TEST_WRAPPER \"$GPUCD_TEST_BINARY\" --device \"$GPUCD_SUITE_DEVICE\" \"$@\"\n",
                 script);
     return fclose(script) == 0 && chmod(path, S_IRWXU) == 0 &&

@@ -58,7 +58,8 @@ const char *test_device(void); /* "cpu" or "gpu" */
 bool on_gpu(void);
 
 /* Runs `gpucd --device DEVICE ARGUMENTS` with empty standard input. bash reads the arguments, so quotes
- * and redirections work, and a later --device wins. GPUCD_TEST_WRAPPER goes in front. */
+ * and redirections work, and a later --device wins. GPUCD_TEST_WRAPPER goes in front, unless that is `cpu`.
+ */
 outcome gpucd(const char *arguments, ...) TEST_PRINTF(1);
 outcome gpucd_with_input(const char *input, const char *arguments, ...) TEST_PRINTF(2);
 outcome gpucd_ok(const char *arguments, ...) TEST_PRINTF(1); /* Asserts status 0. */
@@ -74,6 +75,7 @@ typedef struct {
     const char *command, *err_path;
 } process;
 
+process shell_start(const char *script, ...) TEST_PRINTF(1);
 process gpucd_start(const char *arguments, ...) TEST_PRINTF(1);
 char *process_read_line(process *running); /* With its newline; "" at the end. */
 outcome process_finish(process *running);  /* Closes `in`, reads the rest of `out`, and waits. */
