@@ -112,6 +112,17 @@ static cd_status fail_labels_for_text(const cd_source *source, cd_error *err)
     return cd_fail_usage(err, "--labels is for binary input, but %s is text", cd_path_name(source->path));
 }
 
+/* Once, since progress is asked for after every piece. */
+static void add_up_sizes(cd_input *input)
+{
+    input->size_is_exact = true;
+    for (size_t i = 0; i < input->count; i++) {
+        const cd_source *source = &input->sources[i];
+        input->size += source->size;
+        input->size_is_exact &= S_ISREG(source->status.st_mode) && !cd_is_compressed(source->stored);
+    }
+}
+
 cd_status cd_input_open(char *const paths[], size_t count, const cd_input_options *options, cd_input **opened,
                         cd_error *err)
 {
@@ -124,6 +135,7 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
     input->options.piece_bytes = options->piece_bytes ? options->piece_bytes : CD_PIECE_BYTES;
     for (size_t i = 0; i < CD_MAX(count, 1) && err->status == CD_OK; i++)
         add_path(input, count ? paths[i] : "-", err);
+    add_up_sizes(input);
     if (err->status == CD_OK && options->labels_path) {
         if (input->count > 1)
             cd_fail_usage(err, "--labels goes with one data file, not %zu", input->count);
@@ -139,18 +151,12 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
 
 uint64_t cd_input_size(const cd_input *input)
 {
-    uint64_t size = 0;
-    for (size_t i = 0; i < input->count; i++)
-        size += input->sources[i].size;
-    return size;
+    return input->size;
 }
 
 double cd_input_fraction(const cd_input *input, uint64_t bytes)
 {
-    for (size_t i = 0; i < input->count; i++)
-        if (!S_ISREG(input->sources[i].status.st_mode) || cd_is_compressed(input->sources[i].stored))
-            return NAN;
-    return (double)bytes / (double)cd_input_size(input);
+    return input->size_is_exact ? (double)bytes / (double)input->size : NAN;
 }
 
 cd_status cd_source_open(const cd_source *source, cd_extent *extent, cd_error *err)

@@ -32,6 +32,8 @@ struct cd_input {
     cd_input_options options;
     cd_source *sources;
     size_t count, capacity;
+    uint64_t size;      /* of all sources */
+    bool size_is_exact; /* none is a pipe or compressed */
 };
 
 /* Opens a regular file again, and fails if another has taken its place. The caller closes `extent->fd`. */
