@@ -123,6 +123,9 @@ cd_status train_data_load(const cli_run *run, train_data *data, cd_error *err)
         return err->status;
     if ((columns ? load_columns(run, data, columns, err) : load_rows(run, data, err)) != CD_OK)
         return err->status;
+    cd_input_unload(data->training.input);
+    if (data->validation.input)
+        cd_input_unload(data->validation.input);
     if (train_row_count(data) == 0)
         return cd_fail(err, "%s: no rows to train on", name_of(&run->options->data));
     if (data->validation.input && data->set->held_out_rows == 0)

@@ -202,6 +202,12 @@ cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd,
     return err->status;
 }
 
+void cd_source_unload(cd_source *source)
+{
+    cd_binary_free(source->binary);
+    source->binary = NULL;
+}
+
 cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err)
 {
     cd_source *source = &input->sources[0];
@@ -214,6 +220,12 @@ cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_
         return err->status;
     cd_stream_close(text);
     return source->binary ? cd_binary_columns(source->binary, columns, err) : CD_OK;
+}
+
+void cd_input_unload(cd_input *input)
+{
+    for (size_t i = 0; i < input->count; i++)
+        cd_source_unload(&input->sources[i]);
 }
 
 /* Ranges that another rank read, or that are still being parsed, are read again to count their lines. */
@@ -258,7 +270,7 @@ void cd_input_close(cd_input *input)
     for (size_t i = 0; i < input->count; i++) {
         free(input->sources[i].path);
         free((void *)input->sources[i].range_lines);
-        cd_binary_free(input->sources[i].binary);
+        cd_source_unload(&input->sources[i]);
     }
     free(input->sources);
     free(input);

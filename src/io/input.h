@@ -52,11 +52,14 @@ uint64_t cd_input_size(const cd_input *input);
 double cd_input_fraction(const cd_input *input, uint64_t bytes);
 
 /* Sets `*columns` if the input is one regular file that is stored by column, in order and with no repeats,
- * else NULL. They stay valid until the input is closed. Columns with no entry are left out. */
+ * else NULL. They stay valid until the input is unloaded. Columns with no entry are left out. */
 cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err);
 
 /* Reads everything, once. Pieces without rows are not handed on. Memory does not grow with text's rows. */
 cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err);
+
+/* Frees the contents of binary files, once they have been read. Closing does so too. */
+void cd_input_unload(cd_input *input);
 
 /* For a sink, on its worker's thread: fails with a message that the reader starts with the FILE:LINE of that
  * row of the piece. */

@@ -262,10 +262,8 @@ static void finish(reader *r, const piece *p)
     r->turn++;
     pthread_cond_broadcast(&r->turn_passed);
     pthread_mutex_unlock(&r->lock);
-    if (unloads) {
-        cd_binary_free(source->binary);
-        source->binary = NULL;
-    }
+    if (unloads)
+        cd_source_unload(source);
 }
 
 static void *work(void *context)

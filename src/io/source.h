@@ -47,4 +47,6 @@ cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, s
 cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
                           bool *stopped, cd_error *err);
 
+void cd_source_unload(cd_source *source);
+
 #endif

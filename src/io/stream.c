@@ -15,6 +15,7 @@
 #include <zlib.h>
 
 enum { RAW_BYTES = 256 << 10, PIPE_BYTES = 1 << 20, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum { UNMAPPED_AT_ONCE = 32 << 20 };
 
 struct cd_stream {
     const char *name;
@@ -343,10 +344,19 @@ cd_status cd_stream_load(cd_stream *s, cd_blob *blob, cd_error *err)
     return CD_OK;
 }
 
+/* On one thread, in munmap or at exit, letting go of a large file's pages takes as long as reading them. */
+static void unmap_on_all_threads(char *bytes, size_t size)
+{
+#pragma omp parallel for schedule(dynamic) if (size > UNMAPPED_AT_ONCE)
+    for (size_t at = 0; at < size; at += UNMAPPED_AT_ONCE)
+        (void)madvise(bytes + at, CD_MIN(size - at, UNMAPPED_AT_ONCE), MADV_DONTNEED);
+    munmap(bytes, size);
+}
+
 void cd_blob_free(cd_blob *blob)
 {
     if (blob->mapped)
-        munmap(blob->bytes, blob->size);
+        unmap_on_all_threads(blob->bytes, blob->size);
     else
         free(blob->bytes);
     *blob = (cd_blob){0};
