@@ -18,7 +18,8 @@ struct TiledColumn {
     double step;
 };
 
-// The tiled columns that move. Successive scatters count in turn, each zeroing the other's count.
+// The tiled columns that move; null in a scatter without tiles. Successive scatters count in turn, each
+// zeroing the other's count.
 struct TiledList {
     unsigned *count, *next_count;
     TiledColumn *columns;
@@ -55,7 +56,7 @@ static __global__ void __launch_bounds__(THREADS)
     if (a.step[column] == 0)
         return;
     const double step = a.step[column] * cd_fixed_point_scale(largest, a.term_bits);
-    if (cd_column_is_tiled(&a.x, column)) {
+    if (tiled.columns && cd_column_is_tiled(&a.x, column)) {
         if (!takes_piece)
             tiled.columns[atomicAdd(tiled.count, 1)] = {a.x.start[column], a.x.first_tile[column], step};
     } else if (takes_piece) {
@@ -165,7 +166,7 @@ void scatter(cd_queue *base, const cd_scatter *a)
     Queue *queue = enter(base);
     if (!queue || a->block.columns.count == 0)
         return;
-    const bool has_tiles = a->x.tiled_count > 0 && a->block.pieces.count > 0;
+    const bool has_tiles = a->x.tiled_count > 0 && a->block.pieces.count >= CD_LEAST_TILED_PIECES;
     const TiledList tiled = has_tiles ? next_tiled_list(queue, a->x) : TiledList();
     const unsigned piece_blocks = blocks_for(a->block.pieces.count, WARPS);
     launch(queue, scatter_entries, piece_blocks + blocks_for(a->block.columns.count), *a, piece_blocks,

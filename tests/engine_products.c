@@ -10,7 +10,7 @@
 typedef struct {
     size_t rows, keys;
     uint32_t row_entries, piece_rows;
-    bool has_values, wide_keys;
+    bool has_values, wide_keys, too_few_for_tiles;
     size_t memory_limit;
 } shape;
 
@@ -158,6 +158,7 @@ static void check_products(const shape s)
     const cd_backend *backend = queue->backend;
     const cd_columns *x = &data->shards[0];
     cr_assert_eq(x->streamed, on_gpu() && s.memory_limit > 0);
+    cr_assert_eq(x->pieces < CD_LEAST_TILED_PIECES, s.too_few_for_tiles);
     cd_workspace space;
     cd_workspace_open(&space, queue, x, 1, 0);
     const cd_work *work = &space.work;
@@ -209,6 +210,16 @@ Test(backend_products, with_values)
 {
     check_products(
         (shape){.rows = 13001, .keys = 4000, .row_entries = 10, .piece_rows = 777, .has_values = true});
+}
+
+Test(backend_products, with_too_few_pieces_for_tiles)
+{
+    check_products((shape){.rows = 13001,
+                           .keys = 400,
+                           .row_entries = 10,
+                           .piece_rows = 777,
+                           .has_values = true,
+                           .too_few_for_tiles = true});
 }
 
 Test(backend_products, with_ones_and_wide_keys)

@@ -86,6 +86,25 @@ Test(backend_hard, a_flat_valley_in_large_data)
     assert_near(model.weights[1], -60.74, 1e-2);
 }
 
+/* Enough long columns for a GPU to add up its blocks in tiles. A group's rows are all the same x, on keys of
+ * its own, so its weights are x y / (x'x + GROUPS lambda). */
+Test(backend_hard, many_collinear_columns_in_many_rows)
+{
+    enum { GROUPS = 500, WIDTH = 20, COPIES = 18 };
+    assert_status(shell("awk 'BEGIN { for (r = 0; r < %d; r++) { g = r %% %d; printf \"%%d\", g %% 7 + 1;"
+                        "for (k = 0; k < %d; k++) printf \" %%d:%%d\", k * %d + g, k %% 2 + 1; print \"\" } "
+                        "}' > rows.svm",
+                        GROUPS * COPIES, GROUPS, WIDTH, GROUPS),
+                  0);
+    gpucd_ok("train rows.svm --loss squared --no-bias --lambda 0.1 --tol 1e-9");
+    const model_dump model = dump_model("gpucd.model");
+    cr_assert_eq(model.count, GROUPS * WIDTH);
+    for (size_t i = 0; i < model.count; i++) {
+        const uint64_t x = model.keys[i] / GROUPS % 2 + 1, y = model.keys[i] % GROUPS % 7 + 1;
+        assert_near(model.weights[i], (double)(x * y) / (WIDTH * 2.5 + GROUPS * 0.1), 1e-4);
+    }
+}
+
 Test(backend_hard, a_row_of_weight_0_may_hold_anything)
 {
     write_file("rows.svm", "12 1:1\n14 1:2\n5:0 1:1e30\n16 1:3\n");

@@ -37,6 +37,9 @@ enum { CD_SHORT_COLUMN = 16, CD_PIECE_ENTRIES = 512 };
 /* A tile's rows fit in a GPU's shared memory. A pass over streamed entries has this many blocks. */
 enum { CD_TILE_ROWS = 4096, CD_STREAMED_BLOCKS = 32 };
 
+/* In a block of fewer pieces, a GPU is done with plain atomics before tiles would repay their launch. */
+enum { CD_LEAST_TILED_PIECES = 2048 };
+
 /* Keys ascend, and rows ascend strictly within a column. */
 typedef struct {
     int64_t rows, count, entries, pieces;
