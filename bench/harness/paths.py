@@ -82,6 +82,8 @@ def _ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float) -> 
 
 
 def _theirs(gpucd: Gpucd, problem: Problem, ours: Row, folds: int, folder: Path) -> Row:
+    if "run" not in ours:
+        raise MeasurementError("not run, since it takes its strengths from gpucd's run, which failed")
     sitting = gpucd.sitting
     path, limit = ours["run"]["path"], sitting.settings.path_limit
     weights = sitting.scratch("weights.tsv")
