@@ -36,8 +36,8 @@ static cd_table *make_table(cd_devices *devices, size_t count, cd_error *err)
         }
         table = cd_table_new(
             devices,
-            &(cd_table_content){
-                .count = count, .width = 1, .number_size = sizeof *values, .keys = keys, .values = values},
+            &(cd_embedding){
+                .count = count, .width = 1, .keys = keys, .weights = {.type = CD_F64, .data = values}},
             err);
     }
     free(keys);

@@ -73,11 +73,8 @@ static cd_status load_model(cd_learner *learner, cd_error *err)
     char *rows = cd_ftrl_rows_of(model, err);
     if (!rows)
         return err->status;
-    const cd_table_content content = {.count = model->count,
-                                      .width = bytes / sizeof(double),
-                                      .number_size = sizeof(double),
-                                      .keys = model->keys,
-                                      .values = rows};
+    const cd_embedding content = {model->count, bytes / sizeof(double), model->keys,
+                                  .weights = {.type = CD_F64, .data = rows}};
     const cd_ftrl_totals totals = {.course = {{model->shrinkage, model->shrinkage_curvature, 0, false}}};
     learner->table = cd_table_new(learner->devices, &content, err);
     for (int s = 0; s < learner->devices->count; s++) {

@@ -58,13 +58,7 @@ typedef struct {
 /* The sums of `products`, then those of `rows`, of `shrinkage`, and of the proposals. */
 enum { CD_FTRL_MARGIN, CD_FTRL_VARIANCE, CD_FTRL_SHRINK };
 enum { CD_FTRL_LOSS, CD_FTRL_SLOPE_BOUND, CD_FTRL_CURVATURE_BOUND };
-enum {
-    CD_FTRL_SHRINK_SLOPE,
-    CD_FTRL_SHRINK_CURVATURE,
-
-    CD_FTRL_SQUARED_SLOPES,
-    CD_FTRL_CURVATURES
-};
+enum { CD_FTRL_SHRINK_SLOPE, CD_FTRL_SHRINK_CURVATURE, CD_FTRL_SQUARED_SLOPES, CD_FTRL_CURVATURES };
 enum { CD_FTRL_KEY_SLOPE, CD_FTRL_KEY_BEND };
 
 /* Each shard has its own keys' rows, and a copy of all the rest. */

@@ -20,7 +20,7 @@ void cd_pulled_collect(const cd_table *table, cd_lookup *lookup, cd_pulled_form 
         cd_lookup_shard *shard = &lookup->shards[s];
         cd_reading job = {table->shards[s].values, shard->pulled,
                           cd_buffer_on_device(shard->queue, &shard->result, count * item_size(form))};
-        if (table->source.fetch)
+        if (table->source.in_place)
             job.values.data = shard->fetched.memory;
         (form == CD_ROW_SUMS ? cd_run_sum_rows : cd_run_read_rows)(shard->queue, &job, (int64_t)count);
     }

@@ -27,8 +27,7 @@ static void fetch_rows(const cd_table *table, cd_lookup *lookup)
         return;
     const uint64_t *keys = batch->keys;
     bool *found = (bool *)(fetched + bytes);
-    if (table->source.fetch(table->source.context, keys, entries, fetched, found, &shard->queue->error) !=
-        CD_OK)
+    if (cd_embedding_fetch(&table->source, keys, entries, fetched, found, &shard->queue->error) != CD_OK)
         return;
     for (uint32_t entry = 0; entry < entries; entry++) {
         const bool is_padding = lookup->has_padding_key && keys[entry] == lookup->padding_key;
@@ -39,7 +38,7 @@ static void fetch_rows(const cd_table *table, cd_lookup *lookup)
 
 void cd_table_pull(const cd_table *table, cd_lookup *lookup)
 {
-    if (table->source.fetch) {
+    if (table->source.in_place) {
         fetch_rows(table, lookup);
         return;
     }
@@ -109,7 +108,7 @@ void cd_table_push(cd_table *table, cd_lookup *lookup, const void *values)
 }
 
 /* Without keys, each shard takes a run of rows. */
-static cd_status load_numbered(cd_table *table, const cd_table_content *content, cd_error *err)
+static cd_status load_numbered(cd_table *table, const cd_embedding *content, cd_error *err)
 {
     cd_devices *devices = table->devices;
     for (int s = 0; s < devices->count; s++) {
@@ -122,15 +121,15 @@ static cd_status load_numbered(cd_table *table, const cd_table_content *content,
         shard->keys.end_row = end;
         shard->keys.rows_of_all = content->count;
         if (end > first)
-            shard->values.data = cd_device_copy_of(devices->queues[s],
-                                                   (const char *)content->values + first * table->row_bytes,
-                                                   (end - first) * table->row_bytes);
+            shard->values.data = cd_device_copy_of(
+                devices->queues[s], (const char *)content->weights.data + first * table->row_bytes,
+                (end - first) * table->row_bytes);
     }
     return cd_devices_finish(devices, err);
 }
 
 /* Goes in parts, so that no device ever holds more than its share and one part. */
-static cd_status load_keyed(cd_table *table, const cd_table_content *content, cd_error *err)
+static cd_status load_keyed(cd_table *table, const cd_embedding *content, cd_error *err)
 {
     cd_devices *devices = table->devices;
     cd_lookup *lookup = cd_lookup_new(devices, false, err);
@@ -152,27 +151,28 @@ static cd_status load_keyed(cd_table *table, const cd_table_content *content, cd
             shard->pulled.batch = (cd_batch){.entries = (uint32_t)count, .wide_keys = true, .keys = keys};
         }
         cd_table_pull_creating(table, lookup);
-        cd_table_push(table, lookup, (const char *)content->values + first * table->row_bytes);
+        cd_table_push(table, lookup, (const char *)content->weights.data + first * table->row_bytes);
     }
     const cd_status status = cd_lookup_finish(lookup, err);
     cd_lookup_free(lookup);
     return status;
 }
 
-cd_table *cd_table_new(cd_devices *devices, const cd_table_content *content, cd_error *err)
+cd_table *cd_table_new(cd_devices *devices, const cd_embedding *content, cd_error *err)
 {
     cd_table *table = cd_allocate(1, sizeof *table, err);
     if (!table)
         return NULL;
+    const size_t number_size = cd_dtypes[content->weights.type].size;
     table->devices = devices;
     table->width = content->width;
-    table->row_bytes = content->width * (size_t)content->number_size;
+    table->row_bytes = content->width * number_size;
     for (int s = 0; s < devices->count; s++)
         table->shards[s] = (cd_table_shard){
             .keys = {.number = s, .of = devices->count},
-            .values = {NULL, (int64_t)content->width, content->number_size, content->is_bfloat}};
-    if (content->source.fetch && devices->backend->is_host && devices->count == 1) {
-        table->source = content->source;
+            .values = {NULL, (int64_t)content->width, (int)number_size, content->weights.type == CD_BF16}};
+    if (content->in_place && devices->backend->is_host && devices->count == 1) {
+        table->source = *content;
         return table;
     }
     if ((content->keys ? load_keyed(table, content, err) : load_numbered(table, content, err)) == CD_OK)

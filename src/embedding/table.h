@@ -4,25 +4,7 @@
 #pragma once
 
 #include "embedding/lookup.h"
-
-/* Copies the row of each key to `rows`, and sets `found`. Any number of threads may call it at once. */
-typedef struct {
-    void *context;
-    cd_status (*fetch)(void *context, const uint64_t *keys, size_t count, void *rows, bool *found,
-                       cd_error *err);
-} cd_row_source;
-
-/* A table's content on the host. */
-typedef struct {
-    size_t count, width;
-    int number_size;      /* 2, 4 or 8: F16, F32 or F64 */
-    const uint64_t *keys; /* distinct; NULL if a key is a row number */
-    const void *values;   /* [count][width] */
-    bool is_bfloat;       /* BF16 in place of F16 */
-    /* Optional. A lone shard on the CPU then holds nothing, fetches the rows of each pull, and can only be
-     * read. */
-    cd_row_source source;
-} cd_table_content;
+#include "io/model/embedding.h"
 
 typedef struct {
     cd_shard_keys keys;
@@ -34,13 +16,14 @@ typedef struct {
 typedef struct {
     cd_devices *devices;
     size_t width, row_bytes;
-    cd_row_source source; /* zeroed if the shards hold the rows */
+    cd_embedding source; /* zeroed if the shards hold the rows */
     cd_table_shard shards[CD_MAX_SHARDS];
 } cd_table;
 
 /* Copies `content` to the devices, on the devices' queues. Borrows `devices`, which must be ready and have
- * one rank. NULL on failure. */
-cd_table *cd_table_new(cd_devices *devices, const cd_table_content *content, cd_error *err);
+ * one rank. For content in place, a lone shard on the CPU holds nothing, fetches the rows of each pull, and
+ * can only be read. NULL on failure. */
+cd_table *cd_table_new(cd_devices *devices, const cd_embedding *content, cd_error *err);
 
 /* Queues the search for each entry's row. An unknown key is counted, and reads as zeros.
  * Any number of lookups may pull from one table at once. */

@@ -49,7 +49,7 @@ static uint64_t draw_key(uint64_t *seed, size_t style)
 }
 
 typedef struct {
-    cd_table_content content;
+    cd_embedding content;
     size_t style;
     uint64_t keys[MOST_KEYS];
     double numbers[MOST_KEYS * MOST_WIDTH];
@@ -70,12 +70,12 @@ static void draw_table(plain_table *table, uint64_t *seed)
 {
     const size_t count = draw_below(seed, 8) ? draw_below(seed, MOST_KEYS) : 0, type = draw_below(seed, 3);
     const void *const values[] = {table->halves, table->singles, table->numbers};
+    const cd_dtype types[] = {CD_F16, CD_F32, CD_F64};
     const bool numbered = draw_below(seed, 4) == 0;
     table->style = numbered ? 0 : draw_below(seed, 3);
-    table->content = (cd_table_content){.width = 1 + draw_below(seed, MOST_WIDTH),
-                                        .number_size = 2 << type,
-                                        .keys = numbered ? NULL : table->keys,
-                                        .values = values[type]};
+    table->content = (cd_embedding){.width = 1 + draw_below(seed, MOST_WIDTH),
+                                    .keys = numbered ? NULL : table->keys,
+                                    .weights = {.type = types[type], .data = values[type]}};
     while (table->content.count < count) {
         const uint64_t key = numbered ? table->content.count : draw_key(seed, table->style);
         if (!plain_row(table, key))
@@ -235,8 +235,8 @@ static void check_growth(cd_devices *devices, uint64_t seed)
         values[i] = draw_signed(&seed);
     cd_table *table = cd_table_new(
         devices,
-        &(cd_table_content){
-            .count = OLD_KEYS, .width = 2, .number_size = sizeof(double), .keys = keys, .values = values},
+        &(cd_embedding){
+            .count = OLD_KEYS, .width = 2, .keys = keys, .weights = {.type = CD_F64, .data = values}},
         &err);
     cd_lookup *lookup = cd_lookup_new(devices, false, &err);
     assert_ok(table && lookup);

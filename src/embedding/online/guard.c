@@ -148,12 +148,14 @@ cd_status cd_guard_check(cd_guard *guard, const cd_model *model, cd_error *err)
 {
     if (guard->old.outputs == 0)
         return CD_OK;
-    const cd_call call = {.options = &guard->options, .events = guard->events};
-    cd_scoring scoring = {.model = &scoring.own};
+    cd_scoring scoring = {0};
+    const cd_call call = {
+        .options = &guard->options, .events = guard->events, .model = &scoring.loaded.model};
     comparison work = {.model = model,
                        .parts = cd_allocate((size_t)guard->options.threads, sizeof *work.parts, err)};
     const cd_score_sink sink = {.context = &work, .take = compare_piece, .commit = add_piece};
-    if (join_models(&guard->old, model, &scoring.own, err) == CD_OK &&
+    if (join_models(&guard->old, model, &scoring.loaded.model, err) == CD_OK &&
+        cd_scoring_read_model(&scoring, &call, err) == CD_OK &&
         cd_scoring_run(&scoring, &call, &sink, err) == CD_OK)
         judge(guard, work.total, err);
     cd_scoring_free(&scoring);

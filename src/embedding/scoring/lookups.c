@@ -14,7 +14,7 @@ typedef struct {
 
 struct cd_lookups {
     cd_row_stream *stream;
-    cd_table_content content;
+    cd_embedding content;
     replica first, on_gpu;
     _Atomic(replica *) current;
     atomic_bool may_move;
@@ -29,7 +29,7 @@ static cd_status load(const cd_lookups *lookups, cd_devices *devices, replica *c
     return err->status;
 }
 
-cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_table_content *content, cd_error *err)
+cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_embedding *content, cd_error *err)
 {
     cd_lookups *lookups = cd_allocate(1, sizeof *lookups, err);
     if (!lookups)
@@ -44,7 +44,7 @@ cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_table_content *conten
     return NULL;
 }
 
-cd_status cd_lookups_replace(cd_lookups *lookups, const cd_table_content *content, cd_error *err)
+cd_status cd_lookups_replace(cd_lookups *lookups, const cd_embedding *content, cd_error *err)
 {
     replica *copy = lookups->current;
     cd_table *table = cd_table_new(copy->table->devices, content, err);

@@ -8,10 +8,10 @@
 typedef struct cd_lookups cd_lookups;
 
 /* Borrows `stream` and the arrays of `content`. NULL on failure. */
-cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_table_content *content, cd_error *err);
+cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_embedding *content, cd_error *err);
 
 /* Serves other content from here on, or after a failure still the old. No pull may be under way. */
-cd_status cd_lookups_replace(cd_lookups *lookups, const cd_table_content *content, cd_error *err);
+cd_status cd_lookups_replace(cd_lookups *lookups, const cd_embedding *content, cd_error *err);
 
 /* Lasts until the worker's next pull. */
 typedef struct {

@@ -1,4 +1,4 @@
-/* What predict and eval share: a model's margins for a stream of rows. */
+/* What predict, eval and pull share: a model's margins, or a table's rows, for a stream of rows. */
 #pragma once
 
 #include "call/call.h"
@@ -7,28 +7,13 @@
 
 #include <sys/stat.h>
 
-/* --reload: notices that the model's file is no longer the one that was read. */
-
-/* Starts zeroed, which watches nothing. */
-typedef struct {
-    const char *path;
-    cd_events *events;
-    struct stat seen; /* zeroed while there is no file */
-} cd_reload;
-
-/* Call it before the model is first read. */
-cd_status cd_reload_start(cd_reload *reload, const cd_call *call, cd_error *err);
-
-/* True once for each change. The caller then reads the file, and reports how that went. */
-bool cd_reload_is_due(cd_reload *reload);
-
-void cd_reload_report(const cd_reload *reload, const cd_error *outcome);
-
 typedef struct {
     const cd_rows *rows;
-    /* [rows][outputs], to be changed at will; with --by-slot, each entry's weights instead. */
+    /* [rows][outputs], to be changed at will; with --by-slot, each entry's weights instead. For pull,
+     * those or their sums, with no bias. */
     double *numbers;
     cd_row_numbers given;
+    const cd_looked_up *pulled;
 } cd_scored;
 
 typedef struct {
@@ -41,11 +26,19 @@ typedef struct {
     cd_status (*check)(void *context, const cd_model *model, cd_error *err);
 } cd_score_sink;
 
-/* Starts zeroed. */
+/* What one reading of the model's file gives. */
 typedef struct {
-    const cd_model *model; /* With --reload its content changes, between calls of the sink. */
-    cd_model own;          /* unless the call has one */
-    cd_reload reload;
+    cd_embedding table; /* views the call's model, or one of the following */
+    cd_model model;
+    cd_embedding *file; /* for pull */
+    double *extended;
+} cd_loaded_model;
+
+/* Starts zeroed. With --reload the content of the first two changes, between calls of the sink. */
+typedef struct {
+    const cd_model *model; /* NULL for pull, which has no margins */
+    cd_loaded_model loaded;
+    struct stat seen; /* the file at the last look; zeroed while there is none */
     cd_row_files files;
     cd_row_stream stream;
     cd_lookups *lookups;
@@ -55,9 +48,16 @@ cd_status cd_predict(cd_call *call, cd_error *err);
 cd_status cd_eval(cd_call *call, cd_error *err);
 cd_status cd_pull(cd_call *call, cd_error *err);
 
-cd_status cd_scoring_read_model(cd_scoring *scoring, const cd_call *call, cd_error *err);
-
 /* Scores the whole input. */
 cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_score_sink *sink, cd_error *err);
 
 void cd_scoring_free(cd_scoring *scoring);
+
+/* model.c */
+
+cd_status cd_scoring_read_model(cd_scoring *scoring, const cd_call *call, cd_error *err);
+
+/* Takes up the file again if it has changed, or else warns and keeps the old. No pull may be under way. */
+void cd_scoring_reload(cd_scoring *scoring, const cd_score_sink *sink);
+
+void cd_loaded_model_free(cd_loaded_model *loaded);

@@ -15,7 +15,7 @@ enum {
     MAPPED_FROM_SHARE = 16,
 };
 
-typedef struct {
+typedef struct cd_embedding_file {
     cd_embedding view;
     cd_model model;
     cd_safetensors *tensors;
@@ -72,7 +72,7 @@ static cd_status read_table(embedding *table, const char *wanted, cd_error *err)
     cd_safetensors *file = table->tensors;
     const char *name = cd_safetensors_name(file), *tensor = choose_tensor(file, wanted, err);
     cd_tensor *weights = &table->view.weights, keys;
-    table->view.in_place = cd_safetensors_mapping(file) != NULL;
+    table->view.in_place = cd_safetensors_mapping(file) ? table : NULL;
     if (!tensor ||
         (table->view.in_place ? cd_safetensors_find_unaligned : cd_safetensors_find)(file, tensor, weights,
                                                                                      err) != CD_OK ||
@@ -105,10 +105,10 @@ static uint64_t row_of(const embedding *table, uint64_t key)
 
 /* Touching a mapped row brings 64 KiB or more into the process, so rows are read with a call each. Once a
  * good share of the table has been asked for, the mapping takes no more memory than that, and is faster. */
-cd_status cd_embedding_fetch(cd_embedding *view, const uint64_t *keys, size_t count, void *rows, bool *found,
-                             cd_error *err)
+cd_status cd_embedding_fetch(const cd_embedding *view, const uint64_t *keys, size_t count, void *rows,
+                             bool *found, cd_error *err)
 {
-    embedding *table = (embedding *)view;
+    embedding *table = view->in_place;
     const size_t bytes = view->width * cd_dtypes[view->weights.type].size;
     const bool maps = atomic_fetch_add(&table->fetched, count) > view->count / MAPPED_FROM_SHARE;
     for (size_t i = 0; i < count && err->status == CD_OK; i++) {
@@ -143,8 +143,8 @@ cd_status cd_embedding_read(const char *path, const char *tensor, bool may_map, 
     embedding *table = cd_allocate(1, sizeof *table, err);
     if (!table)
         return err->status;
-    if (cd_model_or_tensors_read(path, may_map ? IN_PLACE_FROM : UINT64_MAX, &table->model, &table->tensors,
-                                 err) == CD_OK) {
+    if (cd_model_or_tensors_read(path, may_map ? IN_PLACE_FROM : UINT64_MAX, &table->model, NULL,
+                                 &table->tensors, err) == CD_OK) {
         if (table->tensors)
             read_table(table, tensor, err);
         else if (tensor && strcmp(tensor, "weights") != 0)

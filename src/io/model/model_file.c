@@ -84,40 +84,30 @@ static cd_status read_model(opened_file *file, cd_model *model, cd_names **names
     return cd_model_finish_reading(model, file->name, err);
 }
 
-cd_status cd_model_or_tensors_read(const char *path, uint64_t mapped_from, cd_model *model,
+cd_status cd_model_or_tensors_read(const char *path, uint64_t mapped_from, cd_model *model, cd_names **names,
                                    cd_safetensors **tensors, cd_error *err)
 {
     opened_file file;
     *model = (cd_model){0};
-    if (open_file(path, mapped_from, &file, err) == CD_OK && file.tensors && file.kind != CD_FILE_MODEL) {
+    if (open_file(path, mapped_from, &file, err) == CD_OK && tensors && file.tensors &&
+        file.kind != CD_FILE_MODEL) {
         *tensors = file.tensors;
         file.tensors = NULL;
     } else if (err->status == CD_OK) {
-        read_model(&file, model, NULL, err);
-    }
-    close_file(&file);
-    return err->status;
-}
-
-static cd_status read_file(const char *path, uint64_t mapped_from, cd_model *model, cd_names **names,
-                           cd_error *err)
-{
-    opened_file file;
-    *model = (cd_model){0};
-    if (open_file(path, mapped_from, &file, err) == CD_OK)
         read_model(&file, model, names, err);
+    }
     close_file(&file);
     return err->status;
 }
 
 cd_status cd_model_read_unmapped(const char *path, cd_model *model, cd_names **names, cd_error *err)
 {
-    return read_file(path, UINT64_MAX, model, names, err);
+    return cd_model_or_tensors_read(path, UINT64_MAX, model, names, NULL, err);
 }
 
 cd_status cd_model_read(const char *path, cd_model *model, cd_error *err)
 {
-    return read_file(path, 0, model, NULL, err);
+    return cd_model_or_tensors_read(path, 0, model, NULL, NULL, err);
 }
 
 cd_status cd_model_check(const cd_model *model, cd_error *err)

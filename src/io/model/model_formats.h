@@ -16,9 +16,9 @@ cd_status cd_model_check(const cd_model *model, cd_error *err);
 /* Checks the model unless reading has failed already, and frees it if either failed. */
 cd_status cd_model_finish_reading(cd_model *model, const char *name, cd_error *err);
 
-/* Like cd_model_read, but hands over a safetensors file that is no model. Maps only a file of `mapped_from`
- * bytes or more. */
-cd_status cd_model_or_tensors_read(const char *path, uint64_t mapped_from, cd_model *model,
+/* Like cd_model_read, but with `tensors` hands over a safetensors file that is no model. Maps only a file of
+ * `mapped_from` bytes or more. */
+cd_status cd_model_or_tensors_read(const char *path, uint64_t mapped_from, cd_model *model, cd_names **names,
                                    cd_safetensors **tensors, cd_error *err);
 
 bool cd_safetensors_is_model(const cd_safetensors *file);
