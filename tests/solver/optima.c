@@ -16,10 +16,12 @@ static void expect_honest_gap(outcome result, double optimum)
                   result.command, result.out);
 }
 
-static void reach_all_optima(const char *selector)
+/* Under the sanitizers the selectors share out the rows, by their `turn`. */
+static void reach_all_optima(const char *selector, size_t turn)
 {
+    enum { SELECTORS = 5 };
     const tsv optima = read_tsv(shared_data("optima.tsv"));
-    for (size_t row = 0; row < optima.rows; row++) {
+    for (size_t row = SANITIZED ? turn : 0; row < optima.rows; row += SANITIZED ? SELECTORS : 1) {
         const double optimum = tsv_number(&optima, row, "objective");
         const char *command =
             text_of("train --json --selector %s %s", selector, optimum_arguments(&optima, row));
@@ -33,27 +35,27 @@ static void reach_all_optima(const char *selector)
 
 Test(backend_optima, cyclic)
 {
-    reach_all_optima("cyclic");
+    reach_all_optima("cyclic", 0);
 }
 
 Test(backend_optima, shuffle)
 {
-    reach_all_optima("shuffle");
+    reach_all_optima("shuffle", 1);
 }
 
 Test(backend_optima, thrifty)
 {
-    reach_all_optima("thrifty");
+    reach_all_optima("thrifty", 2);
 }
 
 Test(backend_optima, greedy)
 {
-    reach_all_optima("greedy");
+    reach_all_optima("greedy", 3);
 }
 
 Test(backend_optima, random)
 {
-    reach_all_optima("random");
+    reach_all_optima("random", 4);
 }
 
 /* At a tolerance that is given, nothing is polished, so this tries the stopping rule itself. The saved model

@@ -1,15 +1,16 @@
 /* Status 0 is a proof: on valleys, against an outside solver, and at the edges of arithmetic. */
 #include "support/training.h"
 
-/* Each is past every size at which the solver changes its ways. The script solves it too. */
+/* Each is past every size at which the solver changes its ways. The script gives its optimum too. */
 static void check_valleys(const char *names)
 {
     const char *script = shared_data("../hard/make.py");
     need_python("numpy, scipy, safetensors");
-    assert_status(shell("(printf 'file\\tloss\\talpha\\tlambda\\tobjective\\tbound\\n'; python3 -B '%s' '%s' "
-                        ". %s) > optima.tsv",
-                        source_path("tests/solver/gap/valleys.py"), script, names),
-                  0);
+    assert_status(
+        shell("(printf 'file\\tloss\\talpha\\tlambda\\tobjective\\tbound\\tdigest\\n'; python3 -B '%s' '%s' "
+              ". %s) > optima.tsv",
+              source_path("tests/solver/gap/valleys.py"), script, names),
+        0);
     const tsv optima = read_tsv("optima.tsv");
     cr_assert_gt(optima.rows, 0);
     for (size_t row = 0; row < optima.rows; row++) {
@@ -44,8 +45,10 @@ Test(backend_proof, valleys_with_softmax)
 Test(backend_proof, the_gap_is_never_under_the_error)
 {
     need_python("numpy, scipy, safetensors");
-    assert_status(shell("OPENBLAS_NUM_THREADS=1 python3 -B '%s' 0 %d",
-                        source_path("tests/solver/gap/check.py"), on_gpu() ? 8 : 48),
+    assert_status(shell("python3 -B '%s' 0 %d", source_path("tests/solver/gap/check.py"),
+                        on_gpu()    ? 8
+                        : SANITIZED ? 12
+                                    : 48),
                   0);
 }
 

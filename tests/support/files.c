@@ -105,6 +105,7 @@ void need_program(const char *name)
 
 void need_python(const char *modules)
 {
+    setenv("OPENBLAS_NUM_THREADS", "1", 1); /* NumPy's threads would spin on the cores of other tests. */
     if (shell("python3 -c 'import %s'", modules).status != 0)
         cr_skip_test("python3 cannot import %s; see tests/requirements.txt", modules);
 }

@@ -18,6 +18,13 @@
 
 #define TEST_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
 
+/* The sanitizers need each path of the code, and not each case of a sweep, so a long one may thin out. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SANITIZED = 1 };
+#else
+enum { SANITIZED = 0 };
+#endif
+
 /* In a function that takes `format, ...`: declares `text` and prints into it. */
 #define FORMAT_ARGUMENTS(text, format)                                                                       \
     char *text = NULL; /* NOLINT(bugprone-macro-parentheses) */                                              \

@@ -1,9 +1,18 @@
-"""valleys.py MAKE_PY OUT_DIR NAME[:SEED]...: the reference data's hard problems, and more kinds."""
+"""valleys.py MAKE_PY OUT_DIR NAME[:SEED]...: the reference data's hard problems, and more kinds.
 
+Prints MAKE_PY's line for each, and a digest of the problem. Solving takes ten times as long as gpucd does, so
+valleys.tsv keeps earlier lines. A problem that has changed by a bit is not among them, and is solved anew.
+"""
+
+import contextlib
+import hashlib
+import io
 import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file
 
 make = runpy.run_path(sys.argv.pop(1))
 build, hot = make["build"], make["hot"]
@@ -37,14 +46,36 @@ def family(kinds, loss, alpha=0, rows=150_000, levels=100):
     return lambda r: build(r, [kind(r, rows) for kind in kinds], loss, alpha, levels)
 
 
-make["main"](
-    make["FAMILIES"]
-    | {
-        "rare": family([rare], "squared", rows=300_000),
-        "small": family([small], "squared", 1e-10, levels=20_000),
-        "chain": family([chain, make["years"]], "poisson", 1e-6),
-        "sorted": family([sorted_days, make["fee"]], "logistic", 1e-6),
-        "classes": family([make["times"], make["latitude"]], "softmax", rows=100_000),
-        "classes_lasso": family([make["fee"], make["slopes"]], "softmax", 1e-6, rows=100_000),
-    }
-)
+FAMILIES = make["FAMILIES"] | {
+    "rare": family([rare], "squared", rows=300_000),
+    "small": family([small], "squared", 1e-10, levels=20_000),
+    "chain": family([chain, make["years"]], "poisson", 1e-6),
+    "sorted": family([sorted_days, make["fee"]], "logistic", 1e-6),
+    "classes": family([make["times"], make["latitude"]], "softmax", rows=100_000),
+    "classes_lasso": family([make["fee"], make["slopes"]], "softmax", 1e-6, rows=100_000),
+}
+
+
+def line_of(out, text):
+    name, _, seed = text.partition(":")
+    problem, path = (
+        FAMILIES[name](np.random.default_rng(int(seed or 0))),
+        Path(out, f"{name}-{seed or 0}.csc"),
+    )
+    make["write"](problem, path)
+    tensors = load_file(path)
+    posed = f"{path.name} {problem.loss} {problem.alpha} {problem.lam}".encode()
+    digest = hashlib.sha256(posed + b"".join(tensors[key].tobytes() for key in sorted(tensors))).hexdigest()
+    for line in Path(__file__).with_suffix(".tsv").read_text().splitlines():
+        if line.endswith(digest):
+            return line
+    sys.argv[1:] = [out, text]
+    with contextlib.redirect_stdout(io.StringIO()) as solved:
+        make["main"](FAMILIES)
+    return f"{solved.getvalue().strip()}\t{digest}"
+
+
+out, *texts = sys.argv[1:]
+Path(out).mkdir(parents=True, exist_ok=True)
+for text in texts:
+    print(line_of(out, text))
