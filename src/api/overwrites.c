@@ -2,12 +2,9 @@
 #include "api/handles.h"
 
 #include "api/option_table.h"
-#include "base/portable.h"
 #include "io/file/data_files.h"
-#include "io/file/stream.h"
 #include "io/file/target.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 /* What a command writes: each output, with its temporary file, and the standard streams. */

@@ -72,7 +72,6 @@ void cli_help(const cli_command *command)
     if (!command)
         print_commands();
     else
-
         printf("Usage: gpucd %s [OPTION...] %s\n%s\nExample: gpucd %s\n", command->name, command->arguments,
                command->summary, command->example);
     print_options(command ? command->name : NULL);

@@ -1,7 +1,5 @@
 #include "device/batch.h"
 
-#include "base/memory.h"
-
 static size_t keys_offset(const cd_packed_batch *packed)
 {
     return cd_aligned(((size_t)packed->rows + 1) * sizeof(uint32_t));

@@ -4,11 +4,9 @@
 #include "io/source.h"
 
 #include "base/memory.h"
-#include "base/ranges.h"
 #include "io/libsvm/libsvm.h"
 
 #include <locale.h>
-#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>

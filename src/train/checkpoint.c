@@ -4,7 +4,6 @@
 #include "io/model/model_file.h"
 
 #include <errno.h>
-#include <float.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>

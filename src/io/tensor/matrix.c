@@ -1,7 +1,5 @@
 #include "io/tensor/binary_parts.h"
 
-#include "base/ranges.h"
-
 #include <stdlib.h>
 
 enum { ITEMS_PER_THREAD = 1 << 16 };

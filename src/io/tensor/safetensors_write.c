@@ -11,7 +11,6 @@
 
 enum { ALIGNMENT = 8, HEADER_SPANS = 3 }; /* the length, the JSON and its padding */
 
-/* cJSON would print large counts with an exponent. */
 cd_status cd_checksum(const cd_span *spans, size_t count, char digits[CD_CHECKSUM_DIGITS], cd_error *err)
 {
     XXH3_state_t *state = XXH3_createState();
@@ -27,6 +26,7 @@ cd_status cd_checksum(const cd_span *spans, size_t count, char digits[CD_CHECKSU
     return CD_OK;
 }
 
+/* cJSON would print large counts with an exponent. */
 static bool add_counts(cJSON *object, const char *name, const size_t *counts, int count)
 {
     cJSON *list = cJSON_AddArrayToObject(object, name);
