@@ -1,10 +1,8 @@
 // Devices, streams and copies, and what their failures mean to a user.
 #include "queue.cuh"
 
-#include <bitset>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 
 namespace gpu
 {
@@ -72,17 +70,10 @@ static cd_status describe(int device, cd_device_info *info, cd_error *err)
         explain(code, device, err);
         return err->status;
     }
-    *info = {{}, properties.totalGlobalMem, properties.major, properties.minor};
+    *info = {{}, {}, properties.totalGlobalMem, properties.major, properties.minor};
+    memcpy(info->uuid, properties.uuid.bytes, sizeof info->uuid);
     memcpy(info->name, properties.name, CD_MIN(sizeof info->name, sizeof properties.name) - 1);
     return CD_OK;
-}
-
-// Without peer access, which the hardware may lack, CUDA copies between devices through the host.
-static void let_read(int reader, int owner)
-{
-    cudaSetDevice(reader);
-    if (cudaDeviceEnablePeerAccess(owner, 0) != cudaSuccess)
-        cudaGetLastError();
 }
 
 // A device that shares the host's memory counts the page cache as used, though the kernel would give it up.
@@ -100,22 +91,6 @@ static size_t with_page_cache(int device, size_t free_bytes)
     return CD_MAX(free_bytes, available_kib << 10);
 }
 
-static void introduce_to_peers(int device)
-{
-    static std::mutex lock;
-    static std::bitset<1024> started;
-    const std::lock_guard<std::mutex> guard(lock);
-    if ((size_t)device >= started.size() || started[device])
-        return;
-    for (int peer = 0; peer < (int)started.size(); peer++) {
-        if (started[peer]) {
-            let_read(peer, device);
-            let_read(device, peer);
-        }
-    }
-    started[device] = true;
-}
-
 // The budget is what the device has free now, or the limit if that is less.
 static void start_budget(Queue *queue, size_t memory_limit)
 {
@@ -131,7 +106,12 @@ static void start_budget(Queue *queue, size_t memory_limit)
     }
     free_bytes -= LEAST_FREE_BYTES / 2;
     queue->budget->limit = memory_limit ? CD_MIN(memory_limit, free_bytes) : free_bytes;
-    introduce_to_peers(queue->device);
+}
+
+static void recount_memory(cd_queue *base)
+{
+    if (Queue *queue = enter(base))
+        start_budget(queue, queue->budget->limit);
 }
 
 static void close(cd_queue *base)
@@ -196,8 +176,8 @@ static bool is_pageable(const void *memory)
            attributes.type == cudaMemoryTypeUnregistered;
 }
 
-// With unified addressing, the pointers tell CUDA the direction, and between which devices. CUDA does not
-// promise to be done with ordinary host memory on return, and our callers free it at once.
+// With unified addressing, the pointers tell CUDA the direction. CUDA does not promise to be done with
+// ordinary host memory on return, and our callers free it at once.
 static void copy(cd_queue *base, void *to, const void *from, size_t bytes)
 {
     Queue *queue = enter(base);
@@ -224,6 +204,12 @@ static void wait(cd_queue *base)
         check(queue, cudaStreamSynchronize(queue->stream));
 }
 
+static void *enter_stream(cd_queue *base)
+{
+    Queue *queue = enter(base);
+    return queue ? queue->stream : nullptr;
+}
+
 } // namespace gpu
 
 const cd_backend cd_gpu_backend = {
@@ -237,10 +223,12 @@ const cd_backend cd_gpu_backend = {
     .allocate = gpu::allocate,
     .release = gpu::release,
     .memory_use = gpu::memory_use,
+    .recount_memory = gpu::recount_memory,
     .fill = gpu::fill,
     .copy = gpu::copy,
     .follow = gpu::follow,
     .wait = gpu::wait,
+    .enter_stream = gpu::enter_stream,
     .run = gpu::run,
     .sort = gpu::sort,
     .scan = gpu::scan,

@@ -161,7 +161,7 @@ void run(cd_queue *base, int stage, const void *arguments, int64_t count, void *
 cudaError_t check_kernel_image()
 {
     cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, stage::add_vector);
+    return cudaFuncGetAttributes(&attributes, stage::merge_totals);
 }
 
 } // namespace gpu

@@ -22,7 +22,7 @@ typedef enum {
 } cd_memory_kind;
 
 typedef struct {
-    char name[256];
+    char name[256], uuid[16];
     size_t memory;
     int major, minor; /* compute capability */
 } cd_device_info;
@@ -49,13 +49,18 @@ struct cd_backend {
     void *(*allocate)(cd_queue *queue, size_t bytes, cd_memory_kind kind);
     void (*release)(cd_queue *queue, void *memory); /* Accepts NULL; waits for work that uses it. */
     cd_memory_use (*memory_use)(cd_queue *queue);
+    /* Lowers the limit by what another library has taken since `open`. NULL on the host. */
+    void (*recount_memory)(cd_queue *queue);
 
     void (*fill)(cd_queue *queue, void *to, int byte, size_t bytes);
-    /* Between any two kinds of memory. Ordinary host memory is free again on return; pinned, after `wait`. */
+    /* Between the host's memory and this device's, or within either. Ordinary host memory is free again on
+     * return; pinned, after `wait`. */
     void (*copy)(cd_queue *queue, void *to, const void *from, size_t bytes);
     /* Later work on `queue` starts after all that is on `other` now. */
     void (*follow)(cd_queue *queue, cd_queue *other);
     void (*wait)(cd_queue *queue);
+    /* For NCCL: makes the device the thread's current one, and returns the stream. NULL on the host. */
+    void *(*enter_stream)(cd_queue *queue);
 
     /* Runs a stage (device/stage.h) on items 0 to count - 1. */
     void (*run)(cd_queue *queue, int stage, const void *arguments, int64_t count, void *totals);

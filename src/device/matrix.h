@@ -55,6 +55,10 @@ typedef struct {
     uint32_t *segment_column; /* [segments] */
     bool streamed;            /* `row` and `value` did not fit, and lie in pinned host memory */
 
+    /* Where the shards divide the rows, all have the same keys, so a column may be empty. Else 0 and NULL. */
+    int64_t first_row;     /* the place of this shard's row 0 among all rows */
+    int64_t *total_length; /* [count]: the entries on all shards */
+
     /* On a GPU, where each tile of rows starts within each long column, and where the last one ends. */
     int64_t tiled_count;
     int64_t *first_tile; /* [count + 1], into `tile_start`; NULL without tiles */
@@ -74,6 +78,11 @@ CD_SHARED bool cd_column_is_tiled(const cd_columns *x, int64_t column)
 CD_SHARED int64_t cd_column_length(const cd_columns *x, int64_t column)
 {
     return x->start[column + 1] - x->start[column];
+}
+
+CD_SHARED int64_t cd_total_length(const cd_columns *x, int64_t column)
+{
+    return x->total_length ? x->total_length[column] : cd_column_length(x, column);
 }
 
 CD_SHARED cd_range cd_column_entries(const cd_columns *x, int64_t column)
