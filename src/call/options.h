@@ -22,8 +22,11 @@ typedef enum {
     OPT_LOSS,
     OPT_POWER,
     OPT_DELTA,
+    OPT_QUANTILE,
+    OPT_THETA,
     OPT_ALPHA,
     OPT_LAMBDA,
+    OPT_COST,
     OPT_NO_BIAS,
     OPT_STANDARDIZE,
     OPT_PENALTY_FACTORS,
@@ -121,7 +124,7 @@ typedef struct {
     const char *given[OPT_COUNT]; /* the option's name, or NULL if it was left out */
 
     int loss; /* a cd_loss_kind */
-    double loss_parameters[CD_LOSS_COUNT], alpha, lambda;
+    double loss_parameters[CD_LOSS_COUNT], alpha, lambda, cost;
     bool no_bias, standardize, positive;
     const char *penalty_factors, *bounds;
 

@@ -10,7 +10,7 @@ const char *cli_our_spelling(const char *word)
 {
     static const char *const spellings[][2] = {
         {"-s", "choose the model with --loss, and an L1 penalty with --alpha"},
-        {"-c", "a cost of C is --lambda 1 / (C times the rows)"},
+        {"-c", "give the cost with --cost C"},
         {"-C", "choose the penalty with --cv K"},
         {"-v", "cross-validate with --cv K"},
         {"-e", "set the tolerance with --tol"},

@@ -18,6 +18,7 @@
 #include "solver/newton/head_stages.h"
 #include "solver/newton/newton_stages.h"
 #include "solver/newton/separation_stages.h"
+#include "solver/smoothing_stages.h"
 #include "solver/solver_stages.h"
 #include "solver/weights_stages.h"
 #include "train/validation_stages.h"
@@ -104,6 +105,7 @@
     EACH(advance_trial, cd_advance_trial_args)                                                               \
     EXACT(measure_change, cd_measure_change_args)                                                            \
     EACH(rank_runaways, cd_rank_runaways_args)                                                               \
+    ORDERED(move_anchors, cd_move_anchors_args)                                                              \
     EACH(list_segments, cd_list_segments_args)                                                               \
     EACH(find_largest_values, cd_find_largest_values_args)                                                   \
     EACH(label_to_target, cd_label_to_target_args)                                                           \

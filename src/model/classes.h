@@ -38,7 +38,15 @@ CD_SHARED bool cd_label_obeys(cd_label_rule rule, const double *classes, int cou
         return label == 1 || label == 0 || label == -1;
     if (cd_needs_classes(rule))
         return cd_is_class(classes, count, label);
+    if (rule == CD_PROPORTION)
+        return label >= 0 && label <= 1;
     return rule == CD_ANY_LABEL || label > 0 || (label == 0 && rule == CD_LABEL_NOT_NEGATIVE);
+}
+
+/* For a rule that has no classes, and that some label breaks. */
+static inline const char *cd_label_rule_text(cd_label_rule rule)
+{
+    return rule == CD_PROPORTION ? "from 0 to 1" : rule == CD_LABEL_POSITIVE ? "above 0" : "of 0 or more";
 }
 
 /* The margins that a row has. */

@@ -1,10 +1,14 @@
 /* The list of losses, and their formulas by kind. model/losses/common.h says what each formula is. */
 #pragma once
 
+#include "model/losses/binomial.h"
 #include "model/losses/gamma.h"
+#include "model/losses/hinge.h"
 #include "model/losses/huber.h"
 #include "model/losses/logistic.h"
+#include "model/losses/negative_binomial.h"
 #include "model/losses/poisson.h"
+#include "model/losses/quantile.h"
 #include "model/losses/squared.h"
 #include "model/losses/squared_hinge.h"
 #include "model/losses/tweedie.h"
@@ -20,7 +24,11 @@
     LOSS(CD_POISSON, poisson)                                                                                \
     LOSS(CD_GAMMA, gamma)                                                                                    \
     LOSS(CD_TWEEDIE, tweedie)                                                                                \
-    LOSS(CD_HUBER, huber)
+    LOSS(CD_HUBER, huber)                                                                                    \
+    LOSS(CD_HINGE, hinge)                                                                                    \
+    LOSS(CD_QUANTILE, quantile)                                                                              \
+    LOSS(CD_NEGATIVE_BINOMIAL, negative_binomial)                                                            \
+    LOSS(CD_BINOMIAL, binomial)
 
 #define CD_LOSS_KIND(kind, name) kind,
 typedef enum { CD_LOSSES(CD_LOSS_KIND) CD_LOSS_COUNT } cd_loss_kind;
@@ -91,9 +99,16 @@ CD_SHARED double cd_sigmoid(double m)
 
 /* A row's deviance is twice the excess of its loss over the saturated loss. */
 
+static inline bool cd_has_deviance(cd_loss loss)
+{
+    return cd_losses[loss.kind].log_link || cd_losses[loss.kind].probabilistic;
+}
+
 /* The least loss that any margin gives this label. Under a log link, that margin is ln(y). */
 CD_SHARED double cd_least_loss(cd_loss loss, bool log_link, double y)
 {
+    if (loss.kind == CD_BINOMIAL)
+        return -cd_x_log_x(y) - cd_x_log_x(1 - y);
     return log_link && y > 0 ? cd_loss_value(loss, log(y), y) : 0;
 }
 

@@ -100,9 +100,9 @@ static void add_regression_row(cd_tally *tally, double margin, double label, dou
     tally->sums[PREDICTION] += weight * response;
     tally->sums[SQUARED_ERROR] += weight * (response - label) * (response - label);
     tally->sums[ABSOLUTE_ERROR] += weight * fabs(response - label);
-    if (!cd_losses[loss.kind].log_link)
-        return;
     tally->sums[SATURATED_LOSS] += weight * cd_saturated_loss(loss, label);
+    if (!cd_losses[loss.kind].log_link || loss.kind == CD_NEGATIVE_BINOMIAL)
+        return;
     tally->sums[OFFSET_LOSS] += weight * cd_loss_value(loss, offset, label);
     tally->sums[SCALED_LABEL] += weight * label * exp((1 - variance_power(loss)) * offset);
     tally->sums[SCALED_WEIGHT] += weight * exp((2 - variance_power(loss)) * offset);
@@ -211,6 +211,9 @@ static double null_loss(const cd_tally *tally)
             entropy -= cd_x_log_x(tally->class_weights[k] / sums[WEIGHT]);
         return tally->has_offsets ? NAN : sums[WEIGHT] * entropy; /* With offsets it has no closed form. */
     }
+    if (model->loss.kind == CD_BINOMIAL || model->loss.kind == CD_NEGATIVE_BINOMIAL)
+        return tally->has_offsets ? NAN
+                                  : sums[WEIGHT] * cd_saturated_loss(model->loss, sums[LABEL] / sums[WEIGHT]);
     /* As the bias moves, all rows' loss changes as that of one row with this label does. */
     const double label = sums[SCALED_LABEL] / sums[SCALED_WEIGHT];
     return sums[OFFSET_LOSS] + sums[SCALED_WEIGHT] * (cd_saturated_loss(model->loss, label) -

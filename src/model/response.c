@@ -35,7 +35,7 @@ bool cd_label_fits(const cd_model *model, double label, char why[CD_REASON_BYTES
         return true;
     if (!cd_needs_classes(traits->labels))
         (void)snprintf(why, CD_REASON_BYTES, "the %s loss needs labels %s, not %.15g", traits->name,
-                       traits->labels == CD_LABEL_POSITIVE ? "above 0" : "of 0 or more", label);
+                       cd_label_rule_text(traits->labels), label);
     else if (model->class_count == 2)
         (void)snprintf(why, CD_REASON_BYTES,
                        "the label %.15g is neither of the model's classes, %.15g and %.15g", label,

@@ -92,7 +92,7 @@ CD_SHARED void cd_stage_find_derivatives(const cd_find_derivatives_args *a, int6
     cd_derivatives d = {0, 0, 0, 0, 0};
     double odds = 0;
     if (weight > 0 && r->outputs == 1) {
-        d = cd_loss_derivatives(r->loss, r->margin[at], target);
+        d = cd_row_derivatives(r, row);
     } else if (weight > 0) {
         const cd_loss logistic = {CD_LOGISTIC, 0};
         odds = cd_next_log_odds(r, a->output, row);

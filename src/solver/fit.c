@@ -3,10 +3,12 @@
 #include "solver/descent/pass.h"
 #include "solver/kkt.h"
 #include "solver/newton/newton.h"
+#include "solver/smoothing.h"
 
 typedef struct {
     cd_progress progress;
     cd_passes passes;
+    cd_multipliers multipliers;
     int next_kkt_check, next_look; /* in passes */
     double damping;
     double last_gain; /* of the pass before, or infinite after a Newton step */
@@ -103,8 +105,10 @@ static cd_newton_result step_and_bound(fit *f)
     const double target = is_proved(f) ? fmin(gap, f->finest_gain * cd_objective_size(s)) : gap;
     cd_start_newton_step(s, damping_of(f));
     f->passes.blocks = 0;
+    /* An error in the margins costs a kink in proportion, and the smoothed loss only its square. */
+    const double finer = fmax(CD_INNER_GAP * f->multipliers.gain, CD_POLISHED * cd_objective_size(s));
     const cd_newton_result step = cd_solve_newton_step(
-        progress, (cd_newton_goal){CD_HEAD_AND_TAIL, CD_TAIL_GAP_SHARE * target,
+        progress, (cd_newton_goal){CD_HEAD_AND_TAIL, CD_TAIL_GAP_SHARE * fmin(target, finer),
                                    CD_FAR_GAIN * fmin(gap, CD_LOOSE_GAP * cd_objective_size(s)), INFINITY});
     f->next_kkt_check = progress->report.passes + 1;
     if (progress->options->classic || cd_is_late(s))
@@ -156,11 +160,17 @@ static void take_newton_step(fit *f)
     const bool is_idle = step.solved &&
                          before - s->objective.value <= CD_OBJECTIVE_NOISE * cd_objective_size(s) &&
                          !(cd_relative_gap(progress) < gap_before / 2);
-    f->idle_steps = is_idle ? f->idle_steps + 1 : 0;
+    const double target =
+        (was_proved ? CD_POLISHED_GAP : progress->options->tolerance) * cd_objective_size(s);
+    const bool narrows =
+        !is_finished(f) && !cd_is_late(s) &&
+        cd_renew_multipliers(s, &f->multipliers, fmax(step.gain, before - s->objective.value), target);
+    f->idle_steps = is_idle && !narrows ? f->idle_steps + 1 : 0;
     if (f->idle_steps >= CD_STALLED_STEPS)
         progress->report.ending = CD_STALLED;
     const bool is_exact = !f->may_run_away && cd_relative_gap(progress) <= CD_POLISHED_GAP;
-    if (was_proved && (is_idle || is_exact || step.gain <= f->finest_gain * cd_objective_size(s)))
+    const bool is_spent = is_idle || step.gain <= f->finest_gain * cd_objective_size(s);
+    if (was_proved && (is_exact || (is_spent && f->multipliers.gap <= target)))
         f->finest_gain = 0;
     if (!was_proved && is_proved(f) && !progress->options->exact_passes)
         progress->last_pass = CD_MIN(progress->last_pass - CD_POLISHING_PASSES, passes) + CD_POLISHING_PASSES;
@@ -189,6 +199,9 @@ static bool take_pass(fit *f)
         return false;
     if (is_finished(f) && !cd_is_late(s))
         settle(f);
+    /* The true objective can rise while the smoothed one falls. */
+    if (!is_proved(f))
+        progress->last_pass = progress->options->max_passes;
     return progress->report.ending != CD_OUT_OF_PASSES || is_finished(f);
 }
 
@@ -241,6 +254,9 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
 {
     if (options->classic && s->devices->total > 1)
         return cd_fail_usage(err, "--classic takes one feature at a time, so it cannot use several shards");
+    if (options->classic && cd_losses[s->loss.kind].has_kink)
+        return cd_fail_usage(err, "--classic steps by the curvature, and the %s loss has none",
+                             cd_losses[s->loss.kind].name);
     fit f = {.progress = {.solver = s,
                           .options = options,
                           .err = err,
@@ -261,11 +277,18 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     if (options->classic && s->bias_is_best)
         start_from_no_bias(s);
     s->objective = cd_objective_after(s, 0);
+    cd_widen_smoothing(s);
+    if (options->classic)
+        cd_end_smoothing(s);
+    f.multipliers = cd_start_multipliers(s);
     cd_forget_steps(s);
     if (isfinite(s->objective.value)) {
         run_passes(&f);
         conclude(&f);
     }
+    /* The curvatures that steer a path, and those that a model keeps, must not depend on how narrow it got.
+     */
+    cd_widen_smoothing(s);
     s->deadline = INFINITY;
     cd_report_pass(&f.progress);
     *report = f.progress.report;

@@ -13,6 +13,7 @@ static cd_objective penalty_in(const cd_solver *s, int slot)
 static cd_objective with_loss(const cd_solver *s, cd_objective objective)
 {
     objective.value = cd_row_total(s, 0, CD_TOTAL_LOSS) + objective.penalty;
+    objective.true_value = cd_row_total(s, 0, CD_TRUE_LOSS) + objective.penalty;
     objective.unsure = cd_row_total(s, 0, CD_UNSURE_WEIGHT);
     return objective;
 }

@@ -1,5 +1,5 @@
 /* Every step of the solver is a move: trial weights, a trial bias, and the change of the margins that goes
- * with them. A move is taken only as far as the true objective allows, which therefore never rises. */
+ * with them. A move is taken only as far as the objective allows. */
 #pragma once
 
 #include "solver/state.h"

@@ -35,15 +35,26 @@ CD_SHARED double cd_loss_after_class(const cd_row_state *r, int output, int64_t 
                          1);
 }
 
-/* The sum of weight l(m + length change), and the weight of the rows whose class has no majority, offsets
- * aside. */
+/* Whether the weights put the row on the side of its class, offsets aside. A proportion has a class only if
+ * it is 0 or 1. */
+CD_SHARED bool cd_is_sure(const cd_row_state *r, int64_t row, double length, double loss)
+{
+    const double y = r->loss.kind == CD_BINOMIAL ? 2 * r->target[row] - 1 : r->target[row];
+    if (r->loss.kind == CD_BINOMIAL && fabs(y) < 1)
+        return false;
+    return r->offset ? y * (cd_margin_after(r, 0, row, length) - r->offset[row]) > 0.01
+                     : loss < 0.69; /* just under ln 2 */
+}
+
+/* The sums of weight l(m + length change), smoothed and true, and the weight of the rows that are not sure.
+ */
 typedef struct {
     cd_row_state rows;
     int output; /* that moves, or CD_EVERY_OUTPUT */
     double length;
 } cd_sum_loss_args;
 
-enum { CD_TOTAL_LOSS, CD_UNSURE_WEIGHT };
+enum { CD_TOTAL_LOSS, CD_TRUE_LOSS, CD_UNSURE_WEIGHT };
 
 CD_SHARED void cd_stage_sum_loss(const cd_sum_loss_args *a, int64_t row, cd_ordered_sums *sums)
 {
@@ -54,11 +65,13 @@ CD_SHARED void cd_stage_sum_loss(const cd_sum_loss_args *a, int64_t row, cd_orde
     const double loss = r->outputs > 1 && a->output != CD_EVERY_OUTPUT
                             ? cd_loss_after_class(r, a->output, row, a->length)
                             : cd_loss_after(r, row, a->length);
-    const bool is_sure =
-        r->offset ? r->target[row] * (cd_margin_after(r, 0, row, a->length) - r->offset[row]) > 0.01
-                  : loss < 0.69; /* just under ln 2 */
-    sums->sum[CD_TOTAL_LOSS] += weight * loss;
-    sums->sum[CD_UNSURE_WEIGHT] += is_sure ? 0 : weight;
+    const double smoothed = r->smoothing > 0
+                                ? cd_smoothed_value(r->loss, cd_row_smoothing(r, row),
+                                                    cd_margin_after(r, 0, row, a->length), r->target[row])
+                                : loss;
+    sums->sum[CD_TOTAL_LOSS] += weight * smoothed;
+    sums->sum[CD_TRUE_LOSS] += weight * loss;
+    sums->sum[CD_UNSURE_WEIGHT] += cd_is_sure(r, row, a->length, loss) ? 0 : weight;
 }
 
 CD_SHARED double cd_weight_after(const cd_column_state *c, cd_penalty penalty, int64_t at, double length)

@@ -5,7 +5,7 @@
 double cd_relative_gap(const cd_progress *progress)
 {
     const cd_solver *s = progress->solver;
-    const double objective = s->objective.value, bound = progress->bound;
+    const double objective = s->objective.true_value, bound = progress->bound;
     const double size = bound * objective > 0 ? fmin(fabs(bound), fabs(objective)) : 0;
     return objective <= bound ? 0 : fmin((objective - bound) / fmax(size, s->smallest_size), DBL_MAX);
 }
@@ -15,7 +15,7 @@ void cd_report_pass(cd_progress *progress)
     const cd_solver *s = progress->solver;
     const cd_fit_options *options = progress->options;
     cd_fit_report *report = &progress->report;
-    report->objective = s->objective.value / (double)s->data->rows;
+    report->objective = s->objective.true_value / (double)s->data->rows;
     report->gap = isfinite(progress->bound) ? cd_relative_gap(progress) : NAN;
     report->nonzeros = isfinite(s->objective.nonzeros) ? (size_t)s->objective.nonzeros : 0;
     report->seconds = cd_seconds() - progress->began;

@@ -6,7 +6,7 @@
 #include "solver/descent/pass.h"
 #include "solver/kkt.h"
 #include "solver/newton/newton.h"
-#include "solver/state.h"
+#include "solver/smoothing.h"
 
 #include <stdlib.h>
 
@@ -54,6 +54,8 @@ static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
     space->columns.penalties.positive = problem->positive;
     set_row_array(space, &space->rows.target, s->data->labels);
     set_row_array(space, &space->rows.offset, problem->offsets);
+    if (cd_can_be_smoothed(problem->loss))
+        space->rows.anchor = cd_device_zeros(queue, (size_t)space->rows.count, sizeof *space->rows.anchor);
     space->columns.penalties.factor = column_array(space, problem->factors, 1);
     space->columns.penalties.low = column_array(space, problem->lows, -INFINITY);
     space->columns.penalties.high = column_array(space, problem->highs, INFINITY);
@@ -143,10 +145,12 @@ static void start_from_zero(cd_solver *s)
     CD_FOR_COLUMNS(s, CD_EVERY_WEIGHT, set_trial, .weights = NULL);
     memset(s->trial_bias, 0, (size_t)s->outputs * sizeof *s->trial_bias);
     cd_take_whole_move(s);
-    s->smallest_size = fmax(1e-20 * fabs(s->objective.value), DBL_MIN);
+    s->smallest_size = fmax(1e-20 * fabs(s->objective.true_value), DBL_MIN);
+    cd_clear_anchors(s);
+    cd_widen_smoothing(s);
     cd_fit_bias(s);
     s->smallest_size =
-        fmax(isfinite(s->smallest_size) ? s->smallest_size : DBL_MIN, 1e-8 * fabs(s->objective.value));
+        fmax(isfinite(s->smallest_size) ? s->smallest_size : DBL_MIN, 1e-8 * fabs(s->objective.true_value));
     s->bias_is_best = true;
 }
 
@@ -197,7 +201,7 @@ cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
         start_from_zero(s);
     cd_set_penalties(s, 0, 0, true);
     s->frozen = true;
-    if (cd_has_unpenalised_weights(s))
+    if (cd_is_smoothed(s) || cd_has_unpenalised_weights(s))
         cd_solver_fit(s, &options, &(cd_fit_report){0}, err);
     s->frozen = false;
     cd_set_penalties(s, 0, 0, false);

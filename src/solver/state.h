@@ -13,6 +13,7 @@
 /* The objective, times the number of rows, and what is counted along with it. */
 typedef struct {
     double value, penalty;
+    double true_value;           /* `value`, which steps lower, may be that of a smoothed loss */
     double nonzeros, restrained; /* weights; those that a penalty or a bound holds back */
     double unsure;               /* the weight of rows that are not yet on the right side */
 } cd_objective;
@@ -199,5 +200,5 @@ static inline double cd_cost_of_iteration(const cd_solver *s)
 /* What errors are relative to. */
 static inline double cd_objective_size(const cd_solver *s)
 {
-    return fmax(fabs(s->objective.value), s->smallest_size);
+    return fmax(fabs(s->objective.true_value), s->smallest_size);
 }

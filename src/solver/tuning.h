@@ -61,6 +61,24 @@
 /* Steps in a row that gain only rounding and leave the gap as it was, before a fit gives up. */
 #define CD_STALLED_STEPS 6
 
+/* Smoothing (all empirical). A narrower one needs fewer moves of the anchors, and makes each of them dearer.
+ */
+
+/* The first is this many mean losses wide. Huber's own corner serves unless that is this many times wider. */
+#define CD_FIRST_SMOOTHING 2
+#define CD_NARROW_CORNER 5
+/* Newton steps are solved to this share of what a move of the anchors would gain, and the anchors move after
+ * a step that gained under this share of it. */
+#define CD_INNER_GAP 0.1
+#define CD_INNER_GAIN 0.3
+/* If a move leaves over this share of the smoothing's gap, and over this share of the tolerance, the
+ * smoothing narrows by this factor; but not below this share of the first, where the slopes would be
+ * rounding. */
+#define CD_SLOW_ANCHORS 0.3
+#define CD_SMOOTHING_GAP_SHARE 0.3
+#define CD_NARROWING 3
+#define CD_LEAST_SMOOTHING 1e-9
+
 /* Passes. */
 
 /* A weight at 0 rests while its slope is under this share of alpha (empirical). */

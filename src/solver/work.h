@@ -6,8 +6,8 @@
 
 #include "base/exact_sum.h"
 #include "device/products.h"
-#include "model/loss.h"
 #include "model/penalty.h"
+#include "model/smoothing.h"
 #include "solver/tuning.h"
 
 enum {
@@ -39,8 +39,9 @@ typedef struct {
     cd_loss loss;
     double *target, *weight, *offset; /* the last two may be NULL */
     double weight_scale;
-    cd_gradient_pair *pairs;         /* of the output that is being worked on */
-    int64_t *xd;                     /* what a scatter adds to; 0 between uses */
+    double smoothing, *anchor; /* mu is 0 for the true loss; the anchors are NULL if it is never smoothed */
+    cd_gradient_pair *pairs;   /* of the output that is being worked on */
+    int64_t *xd;               /* what a scatter adds to; 0 between uses */
     double *earlier_rivals, *rivals; /* softmax alone: see cd_sum_later_rivals_args */
     cd_pass_state *pass;
 
@@ -96,6 +97,20 @@ CD_SHARED int64_t cd_weight_of(const cd_column_state *c, int first, int64_t item
 CD_SHARED double cd_row_weight(const cd_row_state *r, int64_t row)
 {
     return r->weight ? r->weight[row] * r->weight_scale : 1;
+}
+
+CD_SHARED cd_smoothing cd_row_smoothing(const cd_row_state *r, int64_t row)
+{
+    const cd_smoothing smoothing = {r->smoothing, r->anchor[row]};
+    return smoothing;
+}
+
+/* Those of the loss that steps lower, for one output. */
+CD_SHARED cd_derivatives cd_row_derivatives(const cd_row_state *r, int64_t row)
+{
+    return r->smoothing > 0
+               ? cd_smoothed_derivatives(r->loss, cd_row_smoothing(r, row), r->margin[row], r->target[row])
+               : cd_loss_derivatives(r->loss, r->margin[row], r->target[row]);
 }
 
 /* What multiplies the column's alpha. */

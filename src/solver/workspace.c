@@ -104,6 +104,7 @@ void cd_workspace_close(cd_workspace *space)
                       space->validation_weight,
                       space->rows.weight,
                       space->rows.offset,
+                      space->rows.anchor,
                       space->columns.penalties.factor,
                       space->columns.penalties.deviation,
                       space->columns.penalties.low,

@@ -111,10 +111,11 @@ cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *clas
 void cd_folds_saturated_losses(const cd_folds *folds, cd_loss loss, double *means)
 {
     memset(means, 0, (size_t)folds->count * sizeof *means);
-    for (size_t row = 0; row < folds->rows.count && cd_losses[loss.kind].log_link; row++) {
+    for (size_t row = 0; row < folds->rows.count && cd_has_deviance(loss); row++) {
         const int fold = folds->of_row[row];
-        means[fold] += cd_given_weight(&folds->rows, row) / folds->weights[fold] *
-                       cd_saturated_loss(loss, folds->rows.labels[row]);
+        if (is_present(folds, row))
+            means[fold] += cd_given_weight(&folds->rows, row) / folds->weights[fold] *
+                           cd_saturated_loss(loss, folds->rows.labels[row]);
     }
 }
 

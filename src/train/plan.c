@@ -28,7 +28,15 @@ static cd_problem problem_of(const cd_train_job *job)
 
 static bool has_default_lambda(const cd_options *options)
 {
-    return !options->given[OPT_ALPHA] && !options->given[OPT_LAMBDA];
+    return !cd_train_is_given_penalty(options);
+}
+
+static double lambda_of(const cd_train_job *job)
+{
+    const cd_options *options = job->options;
+    if (options->given[OPT_COST])
+        return fmin(1 / options->cost / job->rows.total_weight, DBL_MAX);
+    return has_default_lambda(options) ? 1 / job->rows.total_weight : options->lambda;
 }
 
 static cd_fit_options fit_options_of(const cd_train_job *job)
@@ -37,7 +45,7 @@ static cd_fit_options fit_options_of(const cd_train_job *job)
     const char *const *given = options->given;
     return (cd_fit_options){
         .alpha = options->alpha,
-        .lambda = has_default_lambda(options) ? 1 / job->rows.total_weight : options->lambda,
+        .lambda = lambda_of(job),
         .selector = &cd_selectors[options->selector],
         .top_k = options->top_k,
         .seed = options->seed,

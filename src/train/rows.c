@@ -101,7 +101,10 @@ static cd_status check_each_label(const cd_train_job *job, const cd_labelled_row
                               "label %.15g is not among the classes of the training data", rows->labels[row]);
     return cd_fail_at_row(job->call, &job->data, first + row, err,
                           "label %.15g is %s, which the %s loss rules out", rows->labels[row],
-                          loss->labels == CD_LABEL_POSITIVE ? "not positive" : "negative", loss->name);
+                          loss->labels == CD_PROPORTION       ? "not from 0 to 1"
+                          : loss->labels == CD_LABEL_POSITIVE ? "not positive"
+                                                              : "negative",
+                          loss->name);
 }
 
 static cd_status check_labels(cd_train_job *job, cd_error *err)
@@ -113,9 +116,12 @@ static cd_status check_labels(cd_train_job *job, cd_error *err)
     if (job->options->class_weight)
         return cd_fail_usage(
             err, "--class-weight needs a loss with classes, such as softmax, and the loss is %s", loss->name);
-    const bool all_zero = distinct->count == 1 && distinct->labels[0] == 0;
-    if (all_zero && loss->labels == CD_LABEL_NOT_NEGATIVE && !job->options->no_bias)
-        return cd_fail(err, "every label is 0, so the %s loss has no optimum", loss->name);
+    const double only = distinct->count == 1 ? distinct->labels[0] : NAN;
+    const bool is_at_edge = loss->labels == CD_PROPORTION
+                                ? only == 0 || only == 1
+                                : loss->labels == CD_LABEL_NOT_NEGATIVE && only == 0;
+    if (is_at_edge && !job->options->no_bias)
+        return cd_fail(err, "every label is %g, so the %s loss has no optimum", only, loss->name);
     distinct->count = 0;
     const cd_labelled_rows training = training_rows(job);
     return check_each_label(job, &training, 0, err);

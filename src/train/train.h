@@ -59,6 +59,7 @@ cd_status cd_train_check_usage(const cd_call *call, cd_error *err);
 cd_status cd_train_check_loss_usage(const cd_options *options, cd_loss_kind loss, cd_error *err);
 
 bool cd_train_validates(const cd_options *options);
+bool cd_train_is_given_penalty(const cd_options *options);
 bool cd_train_has_path(const cd_options *options);
 
 /* inputs.c */

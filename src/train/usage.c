@@ -6,6 +6,8 @@ static const cd_option_id exclusions[][2] = {
     {OPT_PATH, OPT_ALPHA},      {OPT_PATH, OPT_LAMBDA},    {OPT_L1_RATIO, OPT_ALPHA},
     {OPT_L1_RATIO, OPT_LAMBDA}, {OPT_PATH_MIN, OPT_ALPHA}, {OPT_PATH_MIN, OPT_LAMBDA},
     {OPT_VALID, OPT_CV},        {OPT_VALID, OPT_FOLDS},    {OPT_PASSES, OPT_MAX_PASSES},
+    {OPT_PATH, OPT_COST},       {OPT_L1_RATIO, OPT_COST},  {OPT_PATH_MIN, OPT_COST},
+    {OPT_LAMBDA, OPT_COST},
 };
 
 bool cd_train_validates(const cd_options *options)
@@ -13,10 +15,14 @@ bool cd_train_validates(const cd_options *options)
     return options->given[OPT_CV] || options->given[OPT_FOLDS] || options->given[OPT_VALID];
 }
 
+bool cd_train_is_given_penalty(const cd_options *options)
+{
+    return options->given[OPT_ALPHA] || options->given[OPT_LAMBDA] || options->given[OPT_COST];
+}
+
 bool cd_train_has_path(const cd_options *options)
 {
-    return options->given[OPT_PATH] ||
-           (cd_train_validates(options) && !options->given[OPT_ALPHA] && !options->given[OPT_LAMBDA]);
+    return options->given[OPT_PATH] || (cd_train_validates(options) && !cd_train_is_given_penalty(options));
 }
 
 typedef struct {

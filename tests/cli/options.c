@@ -29,7 +29,7 @@ Test(options, a_mistake_is_bad_usage_and_names_what_is_valid)
         {"train -x", "unknown option '-x'; train takes"},
         {"train --zzz", "--help --version\n"},
         {"predict --alpha 1", "unknown option '--alpha'; predict takes"},
-        {"train --loss hinge", "the choices are squared, logistic, softmax, squared_hinge"},
+        {"train --loss lasso", "the choices are squared, logistic, softmax, squared_hinge"},
         {"train --feature-selector best", "the choices are cyclic, shuffle, thrifty, greedy, random"},
         {"train --device cuda", "the choices are auto, cpu, gpu"},
         {"train --alpha -1", "--alpha needs a number of at least 0, not '-1'"},

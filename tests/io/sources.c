@@ -108,7 +108,7 @@ Test(io_sources, liblinears_habits_are_answered_with_our_spelling)
         {"train -v 5 rows.svm", "--cv 5", 2},
         {"train -v5 rows.svm", "--cv", 2},
         {"train -s 0 rows.svm", "--loss", 2},
-        {"train -c 1 rows.svm", "--lambda", 2},
+        {"train -c 1 rows.svm", "--cost", 2},
         {"train -w1 3 rows.svm", "--class-weight", 2},
         {"train rows.svm out.model", "-m out.model", 1},
         {"train rows.svm gpucd.model -m new", "name it with -m", 1},

@@ -44,11 +44,11 @@ Test(backend_proof, valleys_with_softmax)
 
 Test(backend_proof, the_gap_is_never_under_the_error)
 {
-    need_python("numpy, scipy, safetensors");
+    need_python("clarabel, numpy, scipy, safetensors");
     assert_status(shell("python3 -B '%s' 0 %d", source_path("tests/solver/gap/check.py"),
-                        on_gpu()    ? 8
-                        : SANITIZED ? 12
-                                    : 48),
+                        on_gpu()    ? 13
+                        : SANITIZED ? 13
+                                    : 52),
                   0);
 }
 

@@ -25,7 +25,7 @@ static const solver solvers[] = {
     {"L2R_LR_DUAL", CD_LOGISTIC},
     {"L2R_L2LOSS_SVC", CD_SQUARED_HINGE},
     {"L2R_L2LOSS_SVC_DUAL", CD_SQUARED_HINGE},
-    {"L2R_L1LOSS_SVC_DUAL", CD_SQUARED_HINGE},
+    {"L2R_L1LOSS_SVC_DUAL", CD_HINGE},
     {"L1R_L2LOSS_SVC", CD_SQUARED_HINGE},
     {crammer_singer, CD_SQUARED_HINGE},
     {"L2R_L2LOSS_SVR", CD_SQUARED},
@@ -187,7 +187,9 @@ cd_status cd_read_liblinear(cd_line_reader *lines, cd_model *model, cd_error *er
 static const char *solver_for(const cd_model *model)
 {
     const cd_loss_kind kind = model->loss.kind;
-    const cd_loss_kind loss = kind == CD_SOFTMAX ? CD_LOGISTIC : kind == CD_HUBER ? CD_SQUARED : kind;
+    const cd_loss_kind loss = kind == CD_SOFTMAX                        ? CD_LOGISTIC
+                              : kind == CD_HUBER || kind == CD_QUANTILE ? CD_SQUARED
+                                                                        : kind;
     for (size_t i = 0; i < CD_LENGTH(solvers); i++)
         if (solvers[i].loss == loss)
             return model->class_count > 2 ? crammer_singer : solvers[i].name;

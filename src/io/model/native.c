@@ -53,6 +53,10 @@ static const char *find_bad_setting(const cd_model *model)
         return "its Tweedie power is not between 1 and 2";
     if (model->loss.kind == CD_HUBER && !(parameter > 0 && isfinite(parameter)))
         return "its Huber delta is not positive";
+    if (model->loss.kind == CD_QUANTILE && !(parameter > 0 && parameter < 1))
+        return "its quantile is not between 0 and 1";
+    if (model->loss.kind == CD_NEGATIVE_BINOMIAL && !(parameter > 0 && isfinite(parameter)))
+        return "its theta is not positive";
     const double amounts[] = {model->alpha, model->lambda, model->total_weight};
     for (size_t i = 0; i < CD_LENGTH(amounts); i++)
         if (!(amounts[i] >= 0 && isfinite(amounts[i])))

@@ -28,6 +28,10 @@ static const objective objectives[] = {
     {"reg:gamma", CD_GAMMA, "reg_loss_param", "scale_pos_weight"},
     {"reg:tweedie", CD_TWEEDIE, "tweedie_regression_param", "tweedie_variance_power"},
     {"reg:pseudohubererror", CD_HUBER, "pseudo_huber_param", "huber_slope"},
+    {"reg:squarederror", CD_HINGE, "reg_loss_param", "scale_pos_weight"},
+    {"reg:squarederror", CD_QUANTILE, "reg_loss_param", "scale_pos_weight"},
+    {"binary:logistic", CD_BINOMIAL, "reg_loss_param", "scale_pos_weight"},
+    {"count:poisson", CD_NEGATIVE_BINOMIAL, "poisson_regression_param", "max_delta_step"},
     {.name = "reg:linear", .loss = CD_SQUARED},
     {.name = "reg:absoluteerror", .loss = CD_SQUARED},
     {.name = "reg:quantileerror", .loss = CD_SQUARED},
@@ -231,8 +235,10 @@ cd_status cd_export_xgboost(const cd_model *model, FILE *out, cd_error *err)
     while (o->loss != loss)
         if (++o == objectives + CD_LENGTH(objectives))
             return cd_fail(err, "XGBoost has no objective like %s", cd_losses[loss].name);
-    const char *no_margin = loss == CD_LOGISTIC ? "5E-1" : cd_losses[loss].log_link ? "1E0" : "0E0";
-    const double setting = cd_losses[loss].parameter ? model->loss.parameter : model->outputs;
+    const char *no_margin = loss == CD_LOGISTIC || loss == CD_BINOMIAL ? "5E-1"
+                            : cd_losses[loss].log_link                 ? "1E0"
+                                                                       : "0E0";
+    const double setting = loss == CD_TWEEDIE || loss == CD_HUBER ? model->loss.parameter : model->outputs;
 
     (void)fputs("{\"learner\":{\"attributes\":{},\"feature_names\":[],\"feature_types\":[],"
                 "\"gradient_booster\":{\"model\":{\"boosted_rounds\":1,\"weights\":[",

@@ -1,5 +1,6 @@
-/* A loss is one header in this folder, listed in model/loss.h. It must be convex and differentiable in the
- * margin. It defines CD_NAME_TRAITS, the fields of a cd_loss_traits, and four functions:
+/* A loss is one header in this folder, listed in model/loss.h. It must be convex in the margin,
+ * and differentiable unless model/smoothing.h covers it. It defines CD_NAME_TRAITS, the fields of a
+ * cd_loss_traits, and four functions:
  *
  *   cd_NAME_value          the loss l(m)
  *   cd_NAME_derivatives    fills in a zeroed cd_derivatives
@@ -14,6 +15,7 @@ typedef enum {
     CD_ANY_LABEL,
     CD_LABEL_NOT_NEGATIVE,
     CD_LABEL_POSITIVE,
+    CD_PROPORTION,
     CD_TWO_CLASSES,
     CD_CLASSES
 } cd_label_rule;
@@ -23,9 +25,10 @@ typedef struct {
     const char *parameter; /* its name, or NULL if the loss has none */
     cd_label_rule labels;
     bool log_link;         /* the response is exp(m) */
-    double variance_power; /* under a log link; 0 if that is the parameter */
-    bool probabilistic;    /* the response is a class's probability, and the loss never reaches 0 */
+    double variance_power; /* under a log link; 0 if the parameter shapes the variance */
+    bool probabilistic;    /* the response is a probability, and the loss never reaches 0 */
     bool has_corners;      /* its curvature jumps */
+    bool has_kink;         /* its slope jumps, and it has no curvature */
 } cd_loss_traits;
 
 /* A row's margin and target, the loss's parameter, and a dual variable. With two classes, y is -1 or +1. */

@@ -51,7 +51,8 @@ static double bound_at_scale(cd_progress *progress, double scale)
     if (isfinite(gap))
         gap += loss_gap(s, scale);
     if (isfinite(gap))
-        progress->bound = fmax(progress->bound, s->objective.value - gap - CD_ROUNDING_OF_GAP * fabs(gap));
+        progress->bound =
+            fmax(progress->bound, s->objective.true_value - gap - CD_ROUNDING_OF_GAP * fabs(gap));
     return excess;
 }
 
@@ -98,7 +99,7 @@ void cd_bound_by_newton_step(cd_progress *progress, double gap)
         correct(progress, CD_BIASES_ALONE, gap);
         clipped = clip_theta(s, makes_zeros);
         bound_by_theta(progress);
-        if (s->objective.value - progress->bound <= gap)
+        if (s->objective.true_value - progress->bound <= gap)
             break;
         if (!clipped && !makes_zeros)
             clipped = clip_theta(s, makes_zeros = true);

@@ -68,8 +68,7 @@ CD_SHARED void cd_stage_clip_theta(const cd_clip_theta_args *a, int64_t row, cd_
     }
     const double theta = a->rows.theta[row] / weight;
     double kept = cd_loss_nearest_slope(a->rows.loss, theta, y);
-    if (a->negligible > 0 &&
-        cd_vanishes(a, kept, cd_loss_derivatives(a->rows.loss, a->rows.margin[row], y).slope))
+    if (a->negligible > 0 && cd_vanishes(a, kept, cd_row_derivatives(&a->rows, row).slope))
         kept = 0;
     if (kept == theta || weight * kept == a->rows.theta[row])
         return;

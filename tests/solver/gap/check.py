@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
-from problems import best_objective, draw
+from problems import PARAMETERS, best_objective, draw
 from safetensors.numpy import load_file
 
 STOPS = [
@@ -37,6 +37,8 @@ def write(p):
         "--standardize": p.standardize,
     }
     given = " ".join(option for option, holds in options.items() if holds)
+    if p.loss in PARAMETERS:
+        given += f" --{PARAMETERS[p.loss][0]} {p.parameter}"
     return f"data.svm --loss {p.loss} --alpha {p.alpha} --lambda {p.lam} {given}"
 
 
@@ -52,7 +54,8 @@ def train(p, arguments):
 def faults_of(seed, most_rows):
     p, r = draw(seed, most_rows), np.random.default_rng(seed)
     posed = write(p)
-    commands = [posed, *(f"{posed} {stop} {r.choice(WAYS)}" for stop in r.choice(STOPS, 4, replace=False))]
+    stops = r.choice(STOPS[:-1] if p.loss in ("hinge", "quantile") else STOPS, 4, replace=False)
+    commands = [posed, *(f"{posed} {stop} {r.choice(WAYS)}" for stop in stops)]
     # From the optimum of another problem, the bias is off too, and no pass has mended it.
     commands.append(f"{posed} --init other.model --passes 0")
     with np.errstate(all="ignore"):

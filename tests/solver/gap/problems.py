@@ -1,11 +1,19 @@
-"""Seeded random problems, and their objective and optimum by NumPy and SciPy alone."""
+"""Seeded random problems, and their objective and optimum by NumPy, SciPy and Clarabel."""
 
 from dataclasses import dataclass
 
+import clarabel
 import numpy as np
+from scipy import sparse
 from scipy.optimize import Bounds, minimize
 
 LOSSES = ["squared", "logistic", "softmax", "squared_hinge", "poisson", "gamma", "tweedie", "huber"]
+LOSSES += ["hinge", "quantile", "negative_binomial", "binomial", "huber"]
+PARAMETERS = {
+    "huber": ("delta", [1, 1e-3]),
+    "quantile": ("quantile", [0.5, 0.1, 0.95]),
+    "negative_binomial": ("theta", [1, 0.2, 50]),
+}
 
 
 @dataclass
@@ -22,6 +30,7 @@ class Problem:
     high: np.ndarray
     bias: bool
     standardize: bool
+    parameter: float
 
     @property
     def outputs(self):
@@ -33,6 +42,13 @@ class Problem:
         spread = np.sqrt(np.average((self.x - mean) ** 2, 0, self.weights)) if self.standardize else 1
         return (self.alpha * self.factors * spread)[:, None], (self.lam * self.factors * spread**2)[:, None]
 
+    def kinks(self):
+        """Each row's corner, and the slopes far to its left and right."""
+        if self.loss == "hinge":
+            return 2 * self.y - 1, -self.y, 1 - self.y
+        left = np.full(len(self.y), -self.parameter)
+        return self.y, left, 1 + left if self.loss == "quantile" else -left
+
     def mean_loss(self, margins):
         """Also its slope in each margin."""
         m, y, sign = margins[:, 0] + self.offsets, self.y, 2 * self.y - 1
@@ -41,7 +57,7 @@ class Problem:
             truth = np.eye(self.outputs)[y.astype(int)]
             value, slope = -(truth * log_p).sum(1), np.exp(log_p) - truth
         elif self.loss in ("squared", "huber"):
-            slope = np.clip(m - y, -1, 1) if self.loss == "huber" else m - y
+            slope = np.clip(m - y, -self.parameter, self.parameter) if self.loss == "huber" else m - y
             value = slope * (m - y - slope / 2)
         elif self.loss == "logistic":
             value = np.logaddexp(0, -sign * m)
@@ -49,6 +65,18 @@ class Problem:
         elif self.loss == "squared_hinge":
             short = np.maximum(0, 1 - sign * m)
             value, slope = short**2, -2 * sign * short
+        elif self.loss in ("hinge", "quantile"):
+            kink, low, high = self.kinks()
+            slope = np.where(m < kink, low, high)
+            value = slope * (m - kink)
+        elif self.loss == "binomial":
+            value, slope = (
+                y * np.logaddexp(0, -m) + (1 - y) * np.logaddexp(0, m),
+                np.exp(-np.logaddexp(0, -m)) - y,
+            )
+        elif self.loss == "negative_binomial":
+            t, z = self.parameter, m - np.log(self.parameter)
+            value, slope = (y + t) * np.logaddexp(0, z) - y * m, (y + t) * np.exp(-np.logaddexp(0, -z)) - y
         elif self.loss == "poisson":
             value, slope = np.exp(m) - y * m, np.exp(m) - y
         elif self.loss == "gamma":
@@ -96,9 +124,11 @@ def draw_labels(r, loss, margin):
         classes = r.integers(3, 6)
         y = (np.outer(margin, np.linspace(-1, 1, classes)) + r.gumbel(size=(rows, classes))).argmax(1)
         return np.r_[np.arange(classes), y[classes:]]
-    if loss in ("logistic", "squared_hinge"):
+    if loss in ("logistic", "squared_hinge", "hinge"):
         return np.r_[0, 1, (margin + r.logistic(size=rows))[2:] > 0]
-    if loss in ("poisson", "tweedie"):
+    if loss == "binomial":
+        return np.r_[0.25, r.binomial(4, 1 / (1 + np.exp(-margin)))[1:] / 4]
+    if loss in ("poisson", "tweedie", "negative_binomial"):
         return np.r_[1, r.poisson(mean)[1:]]
     if loss == "gamma":
         return r.gamma(2, mean / 2)
@@ -135,6 +165,7 @@ def draw(seed, most_rows=300):
         high=high,
         bias=r.random() < 0.8,
         standardize=r.random() < 0.2,
+        parameter=r.choice(PARAMETERS[loss][1]) if loss in PARAMETERS else 0,
     )
 
 
@@ -188,8 +219,46 @@ def solve_whitened(p):
     return both[:-1], both[-1] * p.bias
 
 
+def solve_program(p):
+    """Clarabel's interior point method. Its unknowns are w, b, |w|, and each miss's positive, negative and
+    squared part."""
+    (alpha, lam), (kink, left, right), (rows, count) = p.penalties(), p.kinks(), p.x.shape
+    share, mean = p.weights / p.weights.sum(), p.x.mean(0) * p.bias * (count < 200)
+    scale = np.sqrt(((p.x - mean) ** 2).mean(0) + 1e-20)
+    w, b, size, up, down, inner = (
+        sparse.eye_array(2 * count + 1 + 3 * rows).tocsr()[part]
+        for part in np.split(np.arange(2 * count + 1 + 3 * rows), np.cumsum([count, 1, count, rows, rows]))
+    )
+    margins = (
+        sparse.csr_array((p.x - mean) / scale) @ w + sparse.csr_array(np.full((rows, 1), float(p.bias))) @ b
+    )
+    misses = up - down + inner * (p.loss == "huber")
+    matrix = sparse.vstack([margins - misses, w - size, -w - size, -up, -down, w, -w]).tocsr()
+    limits = np.r_[kink - p.offsets, np.zeros(2 * count + 2 * rows), p.high * scale, -p.low * scale]
+    kept = np.isfinite(limits)
+    solution = clarabel.DefaultSolver(
+        sparse.diags_array(lam[:, 0] / scale**2 @ w + share @ inner).tocsc(),
+        alpha[:, 0] / scale @ size + share * right @ up - share * left @ down,
+        matrix[kept].tocsc(),
+        limits[kept],
+        [clarabel.ZeroConeT(rows), clarabel.NonnegativeConeT(kept.sum() - rows)],
+        quiet_settings(),
+    ).solve()
+    weights = w @ solution.x / scale
+    return weights[:, None], (b @ solution.x - mean @ weights) * p.bias
+
+
+def quiet_settings():
+    settings = clarabel.DefaultSettings()
+    settings.verbose, settings.max_threads = False, 1
+    return settings
+
+
 def best_objective(p):
     """That of some weights within the bounds, so never under the optimum."""
     with np.errstate(all="ignore"):
-        found = [solve_by_parts(p), *([solve_whitened(p)] if p.x.shape[1] < 200 else [])]
+        if p.loss in ("hinge", "quantile", "huber"):
+            found = [solve_program(p)]
+        else:
+            found = [solve_by_parts(p), *([solve_whitened(p)] if p.x.shape[1] < 200 else [])]
         return np.nanmin([p.objective(np.clip(w, p.low[:, None], p.high[:, None]), b) for w, b in found])
