@@ -1,35 +1,55 @@
-/* Adding up what the shards hold. */
+/* Combining what the shards hold, always in the order of the shards. */
 #pragma once
 
 #include "base/exact_sum.h"
+#include "base/limits.h"
 
-typedef struct {
-    int64_t *sums;
-    const int64_t *terms;
-} cd_add_vector_args;
+typedef enum { CD_ADD_INTEGERS, CD_ADD_DOUBLES, CD_LARGEST_DOUBLE } cd_reduction;
 
-CD_SHARED void cd_stage_add_vector(const cd_add_vector_args *a, int64_t i)
+typedef union {
+    int64_t integer;
+    double real;
+} cd_word;
+
+CD_SHARED cd_word cd_reduce(cd_reduction reduction, cd_word so_far, cd_word next)
 {
-    a->sums[i] = (int64_t)((uint64_t)a->sums[i] + (uint64_t)a->terms[i]);
+    if (reduction == CD_ADD_INTEGERS)
+        so_far.integer = (int64_t)((uint64_t)so_far.integer + (uint64_t)next.integer);
+    else
+        so_far.real = reduction == CD_ADD_DOUBLES ? so_far.real + next.real : CD_MAX(so_far.real, next.real);
+    return so_far;
 }
 
-/* The checksum of a vector v is the sum of hash(i) v[i], modulo 2^64. It is linear, so the checksums of the
- * shards' vectors add up to that of their sum. Its halves are summed apart, as whole numbers that cannot
- * overflow. */
+/* Each of some vectors on one device becomes their reduction. */
 typedef struct {
-    const int64_t *vector;
-} cd_sum_checksum_args;
+    cd_reduction reduction;
+    int count;
+    cd_word *vectors[CD_MAX_SHARDS];
+} cd_reduce_vectors_args;
 
-CD_SHARED void cd_stage_sum_checksum(const cd_sum_checksum_args *a, int64_t i, cd_exact_sums *sums)
+CD_SHARED void cd_stage_reduce_vectors(const cd_reduce_vectors_args *a, int64_t i)
 {
-    const uint64_t term = (cd_hash((uint64_t)i) | 1) * (uint64_t)a->vector[i];
-    sums->sum[0].limb[0] += (int64_t)(term >> 32);
-    sums->sum[0].limb[1] += (int64_t)(term & 0xffffffff);
+    cd_word result = a->vectors[0][i];
+    for (int shard = 1; shard < a->count; shard++)
+        result = cd_reduce(a->reduction, result, a->vectors[shard][i]);
+    for (int shard = 0; shard < a->count; shard++)
+        a->vectors[shard][i] = result;
 }
 
-CD_SHARED uint64_t cd_checksum_value(const cd_exact_sums *sums)
+/* result = the reduction of the parts, of which it may be one. */
+typedef struct {
+    cd_reduction reduction;
+    int64_t count, length;
+    const cd_word *parts; /* [count][length] */
+    cd_word *result;
+} cd_reduce_parts_args;
+
+CD_SHARED void cd_stage_reduce_parts(const cd_reduce_parts_args *a, int64_t i)
 {
-    return ((uint64_t)sums->sum[0].limb[0] << 32) + (uint64_t)sums->sum[0].limb[1];
+    cd_word result = a->parts[i];
+    for (int64_t part = 1; part < a->count; part++)
+        result = cd_reduce(a->reduction, result, a->parts[part * a->length + i]);
+    a->result[i] = result;
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "comm/devices_state.h"
 
 #include <dlfcn.h>
+#include <omp.h>
 #include <stdlib.h>
 
 /* The CPU backend finishes about this much text in the time that CUDA takes to start. */
@@ -15,27 +16,105 @@ static void close_queues(cd_devices *devices)
     devices->count = 0;
 }
 
-/* Shards on one device share its memory budget. */
-static bool add_queue(cd_devices *devices, int device, const cd_device_options *options, cd_error *err)
+typedef struct {
+    void (*work)(void *context, int item);
+    void *context;
+    const int *devices; /* of each item */
+    int first, count, threads;
+    pthread_t thread;
+    bool has_thread;
+} errand;
+
+static void run_errand(const errand *e)
 {
-    const cd_queue *sibling = NULL;
+    for (int item = e->first; item < e->count; item++)
+        if (e->devices[item] == e->devices[e->first])
+            e->work(e->context, item);
+}
+
+static void *run_errand_apart(void *context)
+{
+    const errand *e = context;
+    omp_set_num_threads(e->threads);
+    run_errand(e);
+    return NULL;
+}
+
+static int first_on_device(const int *devices, int item)
+{
+    int first = 0;
+    while (devices[first] != devices[item])
+        first++;
+    return first;
+}
+
+/* With several devices, each gets a thread. If threads run out, the caller does the rest. */
+static void by_device(const int *devices, int count, void (*work)(void *, int), void *context)
+{
+    errand errands[CD_MAX_SHARDS];
+    int distinct = 0;
+    for (int item = 0; item < count; item++)
+        if (first_on_device(devices, item) == item)
+            errands[distinct++] =
+                (errand){.work = work, .context = context, .devices = devices, .first = item, .count = count};
+    for (errand *e = errands; e < errands + distinct && distinct > 1; e++) {
+        e->threads = CD_MAX(omp_get_max_threads() / distinct, 1);
+        e->has_thread = pthread_create(&e->thread, NULL, run_errand_apart, e) == 0;
+    }
+    for (errand *e = errands; e < errands + distinct; e++)
+        if (e->has_thread)
+            pthread_join(e->thread, NULL);
+        else
+            run_errand(e);
+}
+
+void cd_devices_each(cd_devices *devices, void (*work)(void *context, int shard), void *context)
+{
+    int ids[CD_MAX_SHARDS];
     for (int shard = 0; shard < devices->count; shard++)
-        sibling = devices->queues[shard]->device == device ? devices->queues[shard] : sibling;
-    devices->queues[devices->count] = sibling ? devices->backend->open_beside(sibling, err)
-                                              : devices->backend->open(device, options->memory_limit, err);
-    return devices->queues[devices->count] && ++devices->count;
+        ids[shard] = devices->queues[shard]->device;
+    by_device(ids, devices->count, work, context);
+}
+
+typedef struct {
+    const cd_backend *backend;
+    size_t memory_limit;
+    int count, ids[CD_MAX_SHARDS];
+    cd_queue *queues[CD_MAX_SHARDS];
+    cd_error failures[CD_MAX_SHARDS];
+} opening;
+
+/* Shards on one device share its memory budget. */
+static void open_queue(void *context, int item)
+{
+    opening *o = context;
+    const int first = first_on_device(o->ids, item);
+    if (first == item)
+        o->queues[item] = o->backend->open(o->ids[item], o->memory_limit, &o->failures[item]);
+    else if (o->queues[first])
+        o->queues[item] = o->backend->open_beside(o->queues[first], &o->failures[item]);
+}
+
+/* Keeps the queues that open, and passes on the first failure. */
+static void add_queues(cd_devices *devices, opening *o, cd_error *err)
+{
+    by_device(o->ids, o->count, open_queue, o);
+    for (int item = 0; item < o->count; item++) {
+        cd_error_pass(err, &o->failures[item]);
+        if (o->queues[item])
+            devices->queues[devices->count++] = o->queues[item];
+    }
 }
 
 static cd_status open_named(cd_devices *devices, int found, const cd_device_options *options, cd_error *err)
 {
-    const bool is_host = devices->backend->is_host;
-    for (int shard = 0; shard < CD_MAX(options->shard_count, 1) && err->status == CD_OK; shard++) {
-        const int device = is_host ? 0 : options->gpus[shard];
-        if (device >= found)
-            cd_fail(err, "there is no GPU %d: the last is GPU %d", device, found - 1);
-        else
-            add_queue(devices, device, options, err);
+    opening o = {.backend = devices->backend, .memory_limit = options->memory_limit};
+    for (; o.count < CD_MAX(options->shard_count, 1); o.count++) {
+        o.ids[o.count] = devices->backend->is_host ? 0 : options->gpus[o.count];
+        if (o.ids[o.count] >= found)
+            return cd_fail(err, "there is no GPU %d: the last is GPU %d", o.ids[o.count], found - 1);
     }
+    add_queues(devices, &o, err);
     return err->status;
 }
 
@@ -45,10 +124,11 @@ static cd_status open_usable(cd_devices *devices, int found, const cd_device_opt
     const bool all = options->shard_count == CD_ALL_GPUS;
     const int first = all ? options->gpus[0] : options->ranks ? options->ranks->local_rank : 0;
     cd_error first_failure = {0};
-    for (int i = 0; i < (all ? found - first : found) && devices->count < (all ? CD_MAX_SHARDS : 1); i++) {
-        cd_error failure = {0};
-        if (!add_queue(devices, (first + i) % found, options, &failure))
-            cd_error_pass(&first_failure, &failure);
+    for (int tried = 0; tried < (all ? 1 : found) && devices->count == 0; tried++) {
+        opening o = {.backend = devices->backend, .memory_limit = options->memory_limit};
+        for (; o.count < (all ? CD_MIN(found - first, CD_MAX_SHARDS) : 1); o.count++)
+            o.ids[o.count] = (first + tried + o.count) % found;
+        add_queues(devices, &o, &first_failure);
     }
     return devices->count > 0 ? CD_OK : cd_error_pass(err, &first_failure);
 }
@@ -74,12 +154,24 @@ static bool has_driver(void)
     return driver != NULL;
 }
 
+static void link_shards(cd_devices *devices)
+{
+    int64_t total = devices->count;
+    devices->first = devices->ranks ? (int)devices->ranks->sum_before(total) : 0;
+    cd_allreduce_on_host(devices, &total, 1);
+    devices->total = (int)total;
+    cd_find_route(devices);
+}
+
 static void *start_gpus(void *context)
 {
     cd_devices_state *state = context;
     const double began = cd_seconds();
     const cd_status status =
         open_queues(&state->devices, state->options.gpu_backend, &state->options, &state->failure);
+    /* Only the main thread may call MPI. */
+    if (status == CD_OK && !state->devices.ranks)
+        link_shards(&state->devices);
     state->devices.start_seconds = cd_seconds() - began;
     state->gpus_up = status == CD_OK;
     state->gpus_tried = true;
@@ -116,6 +208,8 @@ cd_devices *cd_devices_new(const cd_device_options *options, cd_error *err)
     if (!options->gpu_backend)
         state->options.gpu_backend = &cd_gpu_backend;
     state->devices.ranks = options->ranks;
+    state->devices.split = options->split;
+    state->devices.most_shard_rows = options->most_shard_rows ? options->most_shard_rows : CD_MAX_ROWS;
     pthread_mutex_init(&state->lock, NULL);
     if (options->device == CD_DEVICE_GPU)
         ask_for_gpus(state);
@@ -144,23 +238,17 @@ bool cd_devices_is_starting(cd_devices *devices)
     return state->gpus_asked && !state->gpus_tried;
 }
 
-bool cd_devices_is_lone_shard(cd_devices *devices)
+int64_t cd_devices_most_shards(cd_devices *devices)
 {
     const cd_device_options *options = &cd_devices_state_of(devices)->options;
-    const bool counted = cd_devices_has_gpus(devices);
-    return !options->ranks &&
-           (counted ? devices->count == 1 : options->shard_count == 0 || options->shard_count == 1);
+    if (options->ranks)
+        return (int64_t)options->ranks->count * CD_MAX_SHARDS;
+    if (cd_devices_has_gpus(devices))
+        return devices->count;
+    return options->shard_count == CD_ALL_GPUS ? CD_MAX_SHARDS : CD_MAX(options->shard_count, 1);
 }
 
-static void number_shards(cd_devices *devices)
-{
-    int64_t total = devices->count;
-    devices->first = devices->ranks ? (int)devices->ranks->sum_before(total) : 0;
-    cd_allreduce_on_host(devices, &total, 1);
-    devices->total = (int)total;
-}
-
-/* All ranks take one kind of device, since each repeats the others' work on the rows. */
+/* All ranks take one kind of device, since each repeats some of the others' work. */
 static void settle(cd_devices_state *state)
 {
     cd_devices *devices = &state->devices;
@@ -177,8 +265,12 @@ static void settle(cd_devices_state *state)
         state->failure = (cd_error){0};
         open_queues(devices, &cd_cpu_backend, &state->options, &state->failure);
     }
-    if (state->failure.status == CD_OK)
-        number_shards(devices);
+    const double began = cd_seconds();
+    if (state->failure.status == CD_OK && devices->total == 0)
+        link_shards(devices);
+    devices->start_seconds += cd_seconds() - began;
+    for (int shard = 0; shard < devices->count; shard++)
+        cd_error_pass(&state->failure, &devices->queues[shard]->error);
     state->settled = true;
 }
 
@@ -194,10 +286,13 @@ cd_status cd_devices_await(cd_devices *devices, cd_error *err)
 
 cd_status cd_devices_finish(cd_devices *devices, cd_error *err)
 {
-    cd_allreduce_audit(devices);
     for (int shard = 0; shard < devices->count; shard++)
         if (cd_queue_finish(devices->queues[shard], err) != CD_OK)
-            break;
+            return err->status;
+    if (devices->route == CD_BY_NCCL) {
+        cd_nccl_check(cd_devices_state_of(devices)->nccl);
+        cd_error_pass(err, &devices->queues[0]->error);
+    }
     return err->status;
 }
 
@@ -207,13 +302,15 @@ void cd_devices_free(cd_devices *devices)
         return;
     cd_devices_state *state = cd_devices_state_of(devices);
     join_starter(state);
+    cd_nccl_close(state->nccl);
     for (int shard = 0; shard < devices->count; shard++) {
+        devices->backend->wait(devices->queues[shard]);
         cd_buffer_free(devices->queues[shard], &state->inbox[shard]);
-        cd_buffer_free(devices->queues[shard], &state->parts[shard]);
-        cd_buffer_free(devices->queues[shard], &state->checksums[shard]);
     }
-    if (devices->count > 0)
-        cd_buffer_free(devices->queues[0], &state->for_ranks);
+    if (devices->count > 0) {
+        cd_buffer_free(devices->queues[0], &state->host_parts);
+        cd_buffer_free(devices->queues[0], &state->host_result);
+    }
     close_queues(devices);
     pthread_mutex_destroy(&state->lock);
     free(state);

@@ -1,8 +1,8 @@
-/* What devices.c and allreduce.c keep to themselves. */
+/* What the files of this folder keep to themselves. */
 #pragma once
 
 #include "comm/devices.h"
-#include "device/backend.h"
+#include "comm/nccl.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -17,15 +17,12 @@ typedef struct {
     bool starter_runs, settled;
     cd_error failure;
 
-    cd_buffer inbox[CD_MAX_SHARDS], parts[CD_MAX_SHARDS], for_ranks;
-
-    cd_buffer checksums[CD_MAX_SHARDS]; /* of the exchanges that have not been audited yet */
-    int unaudited;
-    uint64_t audited;
+    cd_nccl *nccl;
+    cd_buffer inbox[CD_MAX_SHARDS], host_parts, host_result;
 } cd_devices_state;
 
-/* Waits, and fails the first queue unless every exchange so far gave every shard the true sum. */
-void cd_allreduce_audit(cd_devices *devices);
+/* Once the shards are numbered: sets their route. A failure stays in the first queue. */
+void cd_find_route(cd_devices *devices);
 
 static inline cd_devices_state *cd_devices_state_of(cd_devices *devices)
 {

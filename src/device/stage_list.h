@@ -24,8 +24,8 @@
 #include "train/validation_stages.h"
 
 #define CD_STAGES(EACH, ORDERED, EXACT)                                                                      \
-    EACH(add_vector, cd_add_vector_args)                                                                     \
-    EXACT(sum_checksum, cd_sum_checksum_args)                                                                \
+    EACH(reduce_vectors, cd_reduce_vectors_args)                                                             \
+    EACH(reduce_parts, cd_reduce_parts_args)                                                                 \
     EACH(merge_totals, cd_merge_totals_args)                                                                 \
     EACH(count_segments, cd_columns)                                                                         \
     EACH(name_segments, cd_columns)                                                                          \
