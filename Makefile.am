@@ -1,5 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src $(LIBRARIES_CFLAGS)
-AM_CFLAGS = -std=c11 -fopenmp -pthread -fPIC -fno-semantic-interposition -fno-math-errno -Wall -Wextra -Wshadow
+AM_CFLAGS = -std=c11 -fopenmp -pthread -fPIC -fno-semantic-interposition -fno-math-errno -fno-trapping-math \
+	-Wall -Wextra -Wshadow
 LDADD = libgpucd.a $(LIBRARIES_LIBS) $(CUDA_LIBS) -ldl -lm
 ARFLAGS = cr
 

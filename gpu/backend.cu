@@ -117,8 +117,9 @@ static void recount_memory(cd_queue *base)
 static void close(cd_queue *base)
 {
     Queue *queue = static_cast<Queue *>(base);
-    for (const Scratch &scratch :
-         {queue->partial_sums, queue->for_cub, queue->batches, queue->tiled, queue->stash})
+    close_blas(queue);
+    for (const Scratch &scratch : {queue->partial_sums, queue->for_cub, queue->batches, queue->tiled,
+                                   queue->stash, queue->for_blas, queue->lane_sums})
         release(queue, scratch.memory);
     for (cudaEvent_t event : {queue->reached, queue->copied[0], queue->copied[1]})
         if (event)
@@ -237,4 +238,7 @@ const cd_backend cd_gpu_backend = {
     .prefetch = gpu::prefetch,
     .gather = gpu::gather,
     .scatter = gpu::scatter,
+    .open_blas = gpu::open_blas,
+    .multiply = gpu::multiply,
+    .multiply_sparse = gpu::multiply_sparse,
 };

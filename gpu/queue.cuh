@@ -28,7 +28,8 @@ struct Queue : cd_queue {
     Budget budget;
     cudaStream_t stream;
     cudaEvent_t reached;
-    Scratch partial_sums, for_cub, batches, tiled, stash;
+    Scratch partial_sums, for_cub, batches, tiled, stash, for_blas, lane_sums;
+    void *blas; // cuBLAS's handle, from the first dense product on
     unsigned tiled_scatters;
     cudaStream_t copier; // for streamed blocks, with an event for each of their buffers
     cudaEvent_t copied[2];
@@ -97,6 +98,13 @@ void transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_
 void prefetch(cd_queue *queue, const cd_columns *x, const cd_block *block);
 void gather(cd_queue *queue, const cd_gather *gather);
 void scatter(cd_queue *queue, const cd_scatter *scatter);
+
+// cublas.cu, multiply_sparse.cu, lanes.cu
+cd_status open_blas(cd_error *err);
+void close_blas(Queue *queue);
+void multiply(cd_queue *queue, const cd_product *product);
+void multiply_sparse(cd_queue *queue, const cd_sparse_product *product);
+void run_lanes(cd_queue *queue, int stage, const void *arguments, cd_lane_shape shape, cd_lane_sums *totals);
 
 // Calls a CUB algorithm, `call(scratch, bytes)`: first to learn how much scratch it needs, then to run.
 template <typename Call> void run_cub(Queue *queue, Call call)

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MOST_FILES = 25
-# The backends compile every stage, so the list of stages is the one header that looks up the layers.
-STAGE_LIST = "device/stage_list.h"
+# The backends compile every stage, so the lists of stages are the only headers that look up the layers.
+STAGE_LISTS = ("device/stage_list.h", "device/lane_list.h")
 
 Graph = dict[str, set[str]]
 
@@ -49,7 +49,7 @@ def faults(graph: Graph, verb: str, layers: list[str]) -> Iterator[str]:
 
     for file, used in sorted(graph.items()):
         for other in sorted(used):
-            if layer(other) > layer(file) and file != STAGE_LIST:
+            if layer(other) > layer(file) and file not in STAGE_LISTS:
                 yield f"src/{file} {verb} {other}, which is in a later layer"
             if verb == "includes" and file.startswith("cli/") and -1 < layer(other) < layer(file):
                 yield f"src/{file} includes {other}, but the command may use only gpucd.h"

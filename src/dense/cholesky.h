@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/memory.h"
-#include "dense/blas.h"
+#include "device/cpu/blas.h"
 
 typedef struct {
     int size;

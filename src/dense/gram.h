@@ -2,7 +2,7 @@
  * in a fixed order, so the result is the same on any number of threads. */
 #pragma once
 
-#include "dense/blas.h"
+#include "device/cpu/blas.h"
 #include "device/matrix.h"
 
 /* Some rows of the columns. The sparse columns come first, shortest first. */

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 #include "device/key_slots.h"
+#include "device/lane_products.h"
+#include "device/lanes.h"
 #include "device/products.h"
 
 typedef struct cd_backend cd_backend;
@@ -82,6 +84,12 @@ struct cd_backend {
     void (*prefetch)(cd_queue *queue, const cd_columns *x, const cd_block *block);
     void (*gather)(cd_queue *queue, const cd_gather *gather);
     void (*scatter)(cd_queue *queue, const cd_scatter *scatter);
+
+    /* Opens the library behind `multiply`, cuBLAS or OpenBLAS, or says why it cannot. It is slow the first
+     * time, needs no device, and may be called from any thread. */
+    cd_status (*open_blas)(cd_error *err);
+    void (*multiply)(cd_queue *queue, const cd_product *product);
+    void (*multiply_sparse)(cd_queue *queue, const cd_sparse_product *product);
 };
 
 extern const cd_backend cd_cpu_backend;

@@ -1,5 +1,6 @@
 /* The host as a device: plain memory, and nothing to wait for. */
 #include "base/memory.h"
+#include "device/cpu/blas.h"
 #include "device/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -34,7 +35,7 @@ static void close_queue(cd_queue *queue)
         return;
     cd_buffer_free(queue, &own->spare_sums);
     cd_buffer_free(queue, &own->long_columns);
-    cd_buffer_free(queue, &own->band_sums);
+    cd_buffer_free(queue, &own->partial_sums);
     free(queue);
 }
 
@@ -121,4 +122,7 @@ const cd_backend cd_cpu_backend = {
     .transpose = cd_cpu_transpose,
     .gather = cd_cpu_gather,
     .scatter = cd_cpu_scatter,
+    .open_blas = cd_blas_open,
+    .multiply = cd_cpu_multiply,
+    .multiply_sparse = cd_cpu_multiply_sparse,
 };

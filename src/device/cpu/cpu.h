@@ -6,10 +6,17 @@
 /* With fewer items than this, waking the threads costs more than it saves. */
 enum { CD_CPU_PARALLEL_ITEMS = 8192 };
 
+/* For loops over lanes, with all that they call: compiled also for the wider vectors of later processors. */
+#if defined(__x86_64__) && !defined(__clang__)
+#define CD_VECTORISED __attribute__((flatten, target_clones("arch=x86-64-v3", "default")))
+#else
+#define CD_VECTORISED __attribute__((flatten))
+#endif
+
 typedef struct {
     cd_queue queue;       /* first, so that a cd_queue pointer leads here */
     cd_buffer spare_sums; /* for scatters; all 0 between them, as this backend allocates zeros */
-    cd_buffer long_columns, band_sums;
+    cd_buffer long_columns, partial_sums;
 } cd_cpu_queue;
 
 static inline bool cd_cpu_failed(const cd_queue *queue)
@@ -23,3 +30,5 @@ void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, co
                       const cd_columns *x);
 void cd_cpu_gather(cd_queue *queue, const cd_gather *gather);
 void cd_cpu_scatter(cd_queue *queue, const cd_scatter *scatter);
+void cd_cpu_multiply(cd_queue *queue, const cd_product *product);
+void cd_cpu_multiply_sparse(cd_queue *queue, const cd_sparse_product *product);

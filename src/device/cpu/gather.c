@@ -75,7 +75,7 @@ static void sum_long_columns(cd_queue *queue, const cd_gather *gather, int threa
 {
     const int64_t bands = cd_divide_up(gather->x.rows, CD_CPU_BAND_ROWS);
     const int64_t groups = threads == 1 ? 1 : cd_divide_up(CD_CPU_TASKS_PER_THREAD * threads, bands);
-    cd_moments *of_band = cd_buffer_on_device(queue, &((cd_cpu_queue *)queue)->band_sums,
+    cd_moments *of_band = cd_buffer_on_device(queue, &((cd_cpu_queue *)queue)->partial_sums,
                                               (size_t)(bands * list->count) * sizeof *of_band);
     if (!of_band)
         return;

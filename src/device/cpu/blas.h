@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-
-#include <stdbool.h>
+#include "device/lane_products.h"
 
 #define CD_BLOCKED_SPEEDUP 8 /* of dgemm and dpotrf over loops on vectors */
 
@@ -15,6 +14,8 @@ double cd_dot(int count, const double *x, const double *y);
 
 /* y += a x. */
 void cd_axpy(int count, double a, const double *x, double *y);
+
+void cd_gemm(const cd_product *product);
 
 /* A matrix stored by rows, which start `stride` numbers apart. */
 typedef struct {

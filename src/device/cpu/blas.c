@@ -1,4 +1,4 @@
-#include "dense/blas.h"
+#include "device/cpu/blas.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -8,9 +8,9 @@
 static struct {
     double (*ddot)(const int *n, const double *x, const int *dx, const double *y, const int *dy);
     void (*daxpy)(const int *n, const double *a, const double *x, const int *dx, double *y, const int *dy);
-    void (*dgemm)(const char *turns_a, const char *turns_b, const int *m, const int *n, const int *k,
-                  const double *alpha, const double *a, const int *lda, const double *b, const int *ldb,
-                  const double *beta, double *c, const int *ldc, size_t, size_t);
+    void (*gemm[2])(const char *turns_a, const char *turns_b, const int *m, const int *n, const int *k,
+                    const void *alpha, const void *a, const int *lda, const void *b, const int *ldb,
+                    const void *beta, void *c, const int *ldc, size_t, size_t); /* of floats, and doubles */
     void (*dpotrf)(const char *triangle, const int *n, double *a, const int *lda, int *info, size_t);
     void (*set_threads)(int count);
     int (*threading)(void);
@@ -25,7 +25,7 @@ static void find(void *library, const char *name, void *function)
 {
     void *symbol = library ? dlsym(library, name) : NULL;
     if (!symbol && blas.error.status == CD_OK)
-        cd_fail(&blas.error, "training needs OpenBLAS (Debian's libopenblas0-pthread): %s", dlerror());
+        cd_fail(&blas.error, "gpucd needs OpenBLAS (Debian's libopenblas0-pthread): %s", dlerror());
     memcpy(function, &symbol, sizeof symbol);
 }
 
@@ -34,7 +34,8 @@ static void open_library(void)
     void *library = dlopen("libopenblas.so.0", RTLD_LAZY);
     find(library, "ddot_", &blas.ddot);
     find(library, "daxpy_", &blas.daxpy);
-    find(library, "dgemm_", &blas.dgemm);
+    find(library, "sgemm_", &blas.gemm[0]);
+    find(library, "dgemm_", &blas.gemm[1]);
     find(library, "dpotrf_", &blas.dpotrf);
     find(library, "openblas_set_num_threads", &blas.set_threads);
     find(library, "openblas_get_parallel", &blas.threading);
@@ -65,11 +66,30 @@ void cd_axpy(int count, double a, const double *x, double *y)
     blas.daxpy(&count, &a, x, &ADJACENT, y, &ADJACENT);
 }
 
+void cd_gemm(const cd_product *p)
+{
+    static const double doubles[] = {0, 1};
+    static const float floats[] = {0, 1};
+    const bool in_doubles = p->precision == CD_DOUBLES;
+    const int rows = (int)p->rows, columns = (int)p->columns, depth = (int)p->depth,
+              a_stride = (int)p->a.stride, b_stride = (int)p->b.stride, stride = (int)p->stride;
+    blas.gemm[in_doubles](p->b.turned ? "T" : "N", p->a.turned ? "T" : "N", &columns, &rows, &depth,
+                          in_doubles ? (const void *)&doubles[1] : &floats[1], p->b.at, &b_stride, p->a.at,
+                          &a_stride, in_doubles ? (const void *)&doubles[p->adds] : &floats[p->adds], p->c,
+                          &stride, 1, 1);
+}
+
 void cd_add_product(cd_dense c, cd_dense a, cd_dense b)
 {
-    const double one = 1;
-    blas.dgemm("N", "T", &c.columns, &c.rows, &a.rows, &one, b.at, &b.stride, a.at, &a.stride, &one, c.at,
-               &c.stride, 1, 1);
+    cd_gemm(&(cd_product){CD_DOUBLES,
+                          c.rows,
+                          c.columns,
+                          a.rows,
+                          {a.at, a.stride, true},
+                          {b.at, b.stride, false},
+                          c.at,
+                          c.stride,
+                          true});
 }
 
 bool cd_factorise(cd_dense a)
