@@ -8,7 +8,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
-PKG_CHECK_MODULES([LIBRARIES], [libcjson libarchive zlib libxxhash])
+PKG_CHECK_MODULES([LIBRARIES], [libcjson libarchive libisal libxxhash])
 dnl It is opened on demand, not linked.
 AC_CHECK_LIB([:libopenblas.so.0], [dpotrf_], [:], [AC_MSG_ERROR([OpenBLAS is missing (libopenblas0-pthread)])])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])

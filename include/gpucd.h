@@ -72,7 +72,20 @@ int gpucd_option_applies(size_t position, const char *command); /* NULL asks abo
 typedef struct gpucd_data gpucd_data;
 
 typedef enum { GPUCD_BY_ROW, GPUCD_BY_COLUMN } gpucd_order;
-typedef enum { GPUCD_F32, GPUCD_F64, GPUCD_I32, GPUCD_I64, GPUCD_U64 } gpucd_type;
+typedef enum {
+    GPUCD_F32,
+    GPUCD_F64,
+    GPUCD_I32,
+    GPUCD_I64,
+    GPUCD_U64,
+    GPUCD_F16,
+    GPUCD_BF16,
+    GPUCD_I8,
+    GPUCD_U8,
+    GPUCD_I16,
+    GPUCD_U16,
+    GPUCD_U32
+} gpucd_type;
 
 /* Files or directories in any format that the command reads. No path, or "-", is standard input. */
 gpucd_status gpucd_data_from_paths(gpucd_context *context, const char *const *paths, size_t count,
@@ -89,6 +102,17 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
 /* Gives each row a number: `name` is "labels", "weights", "offsets" or "folds". */
 gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char *name, const double *numbers,
                             size_t count);
+
+/* Several labels a row, in place of one. A matrix, by row, holds regression targets or, with the option
+ * "multi-label", a 0 or 1 for each class. Row r's list is labels[indptr[r]] to labels[indptr[r + 1] - 1]. */
+gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, const double *labels,
+                                         size_t rows, size_t columns);
+gpucd_status gpucd_data_set_label_lists(gpucd_context *context, gpucd_data *data, const double *labels,
+                                        size_t rows, const int64_t *indptr);
+
+/* Makes the classes strings: each label is then a position among these. A model has them in byte order. */
+gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data, const char *const *names,
+                                        size_t count);
 void gpucd_data_free(gpucd_data *data);
 
 /* Models. Loading takes gpucd's files, XGBoost's and LIBLINEAR's. Saving replaces the file whole. */
@@ -101,6 +125,9 @@ void gpucd_model_free(gpucd_model *model);
 /* Its own arrays, and their lengths: keys ascending; "weights" [key][output], "bias" and "classes". */
 const uint64_t *gpucd_model_keys(const gpucd_model *model, size_t *count);
 const double *gpucd_model_numbers(const gpucd_model *model, const char *name, size_t *count);
+
+/* The name of a class, whose label is then that position, or of a target. NULL if it has none. */
+const char *gpucd_model_name(const gpucd_model *model, size_t position);
 
 /* The calls, which do what the commands do. `options`, `valid` and `start` may be NULL. A NULL `model` or
  * `result` stands for the file that the option "model" names, which is locked while it is being replaced.

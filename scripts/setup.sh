@@ -19,7 +19,7 @@ install_packages() {
 }
 
 install_build_packages() {
-    install_packages build-essential autoconf automake pkg-config libcjson-dev libarchive-dev zlib1g-dev \
+    install_packages build-essential autoconf automake pkg-config libcjson-dev libarchive-dev libisal-dev zlib1g-dev \
         libxxhash-dev libopenblas0-pthread
 }
 

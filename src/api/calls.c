@@ -64,6 +64,7 @@ static cd_status check_usage(const cd_options *options, const arguments *given, 
     cd_options_exclude(options, OPT_GPUS, OPT_GPU_ID, err);
     cd_options_exclude(options, OPT_OFFSETS, OPT_NO_OFFSETS, err);
     cd_options_exclude(options, OPT_NO_LABELS, OPT_WEIGHTED_LABELS, err);
+    cd_options_exclude(options, OPT_MULTI_LABEL, OPT_ONE_VS_REST, err);
     if (options->n_gpus == 0)
         cd_fail_usage(err, "--n-gpus cannot be 0; to use no GPU, give --device cpu");
     return err->status;
@@ -79,14 +80,20 @@ static void take_rows(cd_data *to, const gpucd_data *from)
 }
 
 /* An array stands for its option. The same data can serve a call that has no use for it. */
+static bool takes_array(cd_options *options, cd_option_id id, const char *name, cd_error *err)
+{
+    if (!name || !cd_option_applies(id, options->command))
+        return false;
+    if (options->given[id])
+        cd_fail_usage(err, "--%s does not go with data that has %s", options->given[id], name);
+    options->given[id] = cd_option_table[id].name;
+    return true;
+}
+
 static void take_numbers(cd_options *options, cd_option_id id, cd_numbers *to, cd_numbers from, cd_error *err)
 {
-    if (!from.name || !cd_option_applies(id, options->command))
-        return;
-    if (options->given[id])
-        cd_fail_usage(err, "--%s does not go with data that has %s", options->given[id], from.name);
-    options->given[id] = cd_option_table[id].name;
-    *to = from;
+    if (takes_array(options, id, from.name, err))
+        *to = from;
 }
 
 static cd_status take_arguments(cd_options *options, const arguments *given, bool is_command, cd_error *err)
@@ -106,7 +113,8 @@ static cd_status take_arguments(cd_options *options, const arguments *given, boo
         options->init = "the model to start from";
     if (given->data) {
         const cd_data *rows = &given->data->rows;
-        take_numbers(options, OPT_LABELS, &options->data.labels, rows->labels, err);
+        if (takes_array(options, OPT_LABELS, rows->labels.name, err))
+            options->data.labels = rows->labels;
         take_numbers(options, OPT_WEIGHTS, &options->data.weights, rows->weights, err);
         take_numbers(options, OPT_OFFSETS, &options->data.offsets, rows->offsets, err);
         take_numbers(options, OPT_FOLDS, &options->data.folds, rows->folds, err);
@@ -114,7 +122,8 @@ static cd_status take_arguments(cd_options *options, const arguments *given, boo
     if (given->valid) {
         const cd_data *rows = &given->valid->rows;
         options->given[OPT_VALID] = cd_option_table[OPT_VALID].name;
-        options->valid.labels = rows->labels;
+        if (takes_array(options, OPT_VALID_LABELS, rows->labels.name, err))
+            options->valid.labels = rows->labels;
         take_numbers(options, OPT_VALID_WEIGHTS, &options->valid.weights, rows->weights, err);
         take_numbers(options, OPT_VALID_OFFSETS, &options->valid.offsets, rows->offsets, err);
     }

@@ -29,11 +29,10 @@ gpucd_status gpucd_data_from_paths(gpucd_context *context, const char *const *pa
 
 static cd_tensor vector_of(const char *name, gpucd_type type, const void *items, size_t count, cd_error *err)
 {
-    static const cd_dtype types[] = {[GPUCD_F32] = CD_F32,
-                                     [GPUCD_F64] = CD_F64,
-                                     [GPUCD_I32] = CD_I32,
-                                     [GPUCD_I64] = CD_I64,
-                                     [GPUCD_U64] = CD_U64};
+    static const cd_dtype types[] = {
+        [GPUCD_F32] = CD_F32, [GPUCD_F64] = CD_F64, [GPUCD_I32] = CD_I32,   [GPUCD_I64] = CD_I64,
+        [GPUCD_U64] = CD_U64, [GPUCD_F16] = CD_F16, [GPUCD_BF16] = CD_BF16, [GPUCD_I8] = CD_I8,
+        [GPUCD_U8] = CD_U8,   [GPUCD_I16] = CD_I16, [GPUCD_U16] = CD_U16,   [GPUCD_U32] = CD_U32};
     static const uint64_t nothing = 0;
     if ((size_t)type >= CD_LENGTH(types))
         cd_fail_usage(err, "the type of \"%s\" is not a gpucd_type", name);
@@ -93,17 +92,61 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
     return from_arrays(context, order, &arrays, data, &err);
 }
 
+static gpucd_status set_labels(gpucd_context *context, gpucd_data *data, cd_tensor array, cd_tensor indptr,
+                               const cd_error *err)
+{
+    cd_enter(context);
+    if (err->status == CD_OK)
+        data->rows.labels = (cd_label_source){"the labels", array, indptr, &data->class_names};
+    return cd_leave(context, err);
+}
+
+gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, const double *labels,
+                                         size_t rows, size_t columns)
+{
+    cd_error err = {0};
+    const double *cells = vector_of("labels", GPUCD_F64, labels, rows * columns, &err).data;
+    return set_labels(context, data, (cd_tensor){"labels", CD_F64, 2, {rows, columns}, cells}, (cd_tensor){0},
+                      &err);
+}
+
+gpucd_status gpucd_data_set_label_lists(gpucd_context *context, gpucd_data *data, const double *labels,
+                                        size_t rows, const int64_t *indptr)
+{
+    cd_error err = {0};
+    const cd_tensor starts = vector_of("indptr", GPUCD_I64, indptr, rows + 1, &err);
+    const size_t count = starts.data ? (size_t)CD_MAX(indptr[rows], 0) : 0;
+    return set_labels(context, data, vector_of("labels", GPUCD_F64, labels, count, &err), starts, &err);
+}
+
+gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data, const char *const *names,
+                                        size_t count)
+{
+    cd_error err = {0};
+    cd_name_list list = {0};
+    cd_enter(context);
+    for (size_t i = 0; i < count && err.status == CD_OK; i++)
+        if ((size_t)cd_add_class_name(&list, names[i], strlen(names[i]), &err) != i)
+            cd_fail_usage(&err, "two classes have the name \"%s\"", names[i]);
+    cd_name_list_free(err.status == CD_OK ? &data->class_names : &list);
+    if (err.status == CD_OK)
+        data->class_names = list;
+    return cd_leave(context, &err);
+}
+
 gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char *name, const double *numbers,
                             size_t count)
 {
     const struct {
         const char *title;
         cd_numbers *field;
-    } lists[] = {{"the labels", &data->rows.labels},
-                 {"the weights", &data->rows.weights},
+    } lists[] = {{"the weights", &data->rows.weights},
                  {"the offsets", &data->rows.offsets},
                  {"the folds", &data->rows.folds}};
     cd_error err = {0};
+    if (strcmp(name, "labels") == 0)
+        return set_labels(context, data, vector_of(name, GPUCD_F64, numbers, count, &err), (cd_tensor){0},
+                          &err);
     cd_enter(context);
     size_t i = 0;
     while (i < CD_LENGTH(lists) && strcmp(name, lists[i].title + strlen("the ")) != 0)
@@ -118,7 +161,9 @@ gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char
 
 void gpucd_data_free(gpucd_data *data)
 {
-    if (data)
-        cd_pool_free(&data->paths);
+    if (!data)
+        return;
+    cd_pool_free(&data->paths);
+    cd_name_list_free(&data->class_names);
     free(data);
 }

@@ -15,6 +15,13 @@ static void add_numbers(cJSON *facts, const char *name, const double *numbers, i
         cd_json_number(list, NULL, numbers[i]);
 }
 
+static void add_names(cJSON *facts, const char *name, const cd_name_list *names)
+{
+    cJSON *list = cJSON_AddArrayToObject(facts, name);
+    for (int i = 0; i < names->count; i++)
+        cd_json_text(list, NULL, names->names[i]);
+}
+
 static cJSON *add_entry(cJSON *list)
 {
     cJSON *entry = cJSON_CreateObject();
@@ -70,7 +77,11 @@ static void describe_model(const cd_model *model, cd_file_kind kind, cJSON *fact
     cd_json_text(facts, "loss", cd_losses[model->loss.kind].name);
     if (cd_losses[model->loss.kind].parameter)
         cd_json_number(facts, cd_losses[model->loss.kind].parameter, model->loss.parameter);
-    if (model->class_count > 0)
+    if (model->scheme != CD_ONE_LABEL)
+        cd_json_text(facts, "scheme", cd_scheme_names[model->scheme]);
+    if (model->names.count > 0)
+        add_names(facts, model->class_count > 0 ? "labels" : "targets", &model->names);
+    else if (model->class_count > 0)
         add_numbers(facts, "labels", model->classes, model->class_count);
     cd_json_count(facts, "outputs", (uint64_t)model->outputs);
     cd_json_count(facts, "features", model->count);
@@ -113,18 +124,27 @@ static void add_entry_facts(cJSON *facts, const cd_entry_summary *entries)
     cJSON_AddRawToObject(facts, "max_value", cd_float_text(entries->largest_value).text);
 }
 
-static void add_label_facts(cJSON *facts, const cd_data_summary *summary)
+static void add_label_facts(cJSON *facts, const cd_data_summary *summary, const cd_name_list *names)
 {
     cd_json_number(facts, "total_weight", summary->total_weight);
-    cd_json_number(facts, "min_label", summary->smallest_label);
-    cd_json_number(facts, "max_label", summary->largest_label);
-    cd_json_number(facts, "mean_label", summary->weighted_label_sum / summary->total_weight);
+    if (summary->all_labels != summary->labelled_rows)
+        cd_json_number(facts, "labels_per_row", (double)summary->all_labels / (double)summary->labelled_rows);
+    if (names->count > 0) {
+        cd_json_count(facts, "classes", (uint64_t)names->count);
+    } else {
+        cd_json_number(facts, "min_label", summary->smallest_label);
+        cd_json_number(facts, "max_label", summary->largest_label);
+        cd_json_number(facts, "mean_label", summary->weighted_label_sum / summary->label_weight);
+    }
     if (summary->label_count > CD_MOST_LISTED_LABELS)
         return;
     cJSON *labels = cJSON_AddArrayToObject(facts, "labels");
     for (size_t i = 0; i < summary->label_count; i++) {
         cJSON *entry = add_entry(labels);
-        cd_json_number(entry, "label", summary->labels[i].label);
+        if (names->count > 0)
+            cd_json_text(entry, "label", names->names[(int)summary->labels[i].label]);
+        else
+            cd_json_number(entry, "label", summary->labels[i].label);
         cd_json_count(entry, "rows", summary->labels[i].rows);
     }
 }
@@ -141,7 +161,7 @@ static cd_status describe_dataset(const cd_call *call, cJSON *facts, cd_error *e
         cd_json_count(facts, "features", summary.features);
         add_entry_facts(facts, &summary.entries);
         if (summary.labelled_rows > 0)
-            add_label_facts(facts, &summary);
+            add_label_facts(facts, &summary, cd_input_label_names(input));
     }
     cd_input_close(input);
     return err->status;

@@ -52,9 +52,11 @@ static cd_status list_keys(const cd_options *options, const cd_model *model, con
 
 static void print_classes(FILE *out, const cd_model *model)
 {
-    (void)fprintf(out, "class");
-    for (int i = 0; i < model->class_count; i++)
-        (void)fprintf(out, "\t%s", cd_double_text(model->classes[i]).text);
+    (void)fprintf(out, model->class_count > 0 ? "class" : "target");
+    for (int k = 0; k < model->outputs; k++) {
+        (void)fprintf(out, "\t");
+        cd_print_escaped(out, cd_class_text(model, k, &(cd_number_text){0}));
+    }
     (void)fprintf(out, "\n");
 }
 
@@ -72,7 +74,7 @@ static void print_row(FILE *out, const char *title, const double *values, int co
 
 static void print_text(FILE *out, const cd_model *model, const listing *list)
 {
-    if (model->loss.kind == CD_SOFTMAX)
+    if (model->outputs > 1 || model->scheme != CD_ONE_LABEL)
         print_classes(out, model);
     print_row(out, "bias", model->bias, model->outputs, NULL);
     for (size_t i = 0; i < list->count && !ferror(out); i++) {
@@ -101,32 +103,84 @@ done:
     return err->status;
 }
 
+static int find_class(const cd_model *model, const char *wanted)
+{
+    if (model->names.count > 0)
+        return cd_name_list_find(&model->names, wanted, strlen(wanted));
+    char *end;
+    const double label = strtod(wanted, &end);
+    for (int k = 0; end > wanted && !*end && k < CD_MAX(model->class_count, model->outputs); k++)
+        if (cd_label_of_output(model, k) == label)
+            return k;
+    return CD_NO_NAME;
+}
+
+/* Fills a zeroed model with one class's weights, for listing alone. With --top, negative ones count as 0. Of
+ * two classes with one output, the first has the opposite weights. */
+static cd_status select_class(const cd_options *options, const cd_model *model, cd_model *one, cd_error *err)
+{
+    const bool has_many = cd_has_many_outputs(model);
+    if (!has_many && model->class_count == 0)
+        return cd_fail_usage(
+            err, "--class needs a model of classes or of several targets, and the loss of %s is %s",
+            options->model, cd_losses[model->loss.kind].name);
+    const int k = find_class(model, options->only_class);
+    if (k == CD_NO_NAME)
+        return cd_fail(err, "%s has no %s '%s'; `gpucd info` lists those that it has", options->model,
+                       model->class_count > 0 ? "class" : "target", options->only_class);
+    *one = (cd_model){
+        .loss = model->loss,
+        .outputs = 1,
+        .class_count = model->class_count > 0,
+        .classes = model->class_count > 0 ? cd_copy_of(model->classes + k, 1, sizeof(double), err) : NULL,
+        .alpha = model->alpha,
+        .lambda = model->lambda,
+        .needs_offsets = model->needs_offsets};
+    if (model->names.count > 0)
+        cd_name_list_add(&one->names, options->only_class, strlen(options->only_class), err);
+    if (cd_model_allocate(one, model->count, err) != CD_OK)
+        return err->status;
+    const size_t output = has_many ? (size_t)k : 0;
+    const double sign = has_many || k == 1 ? 1 : -1;
+    one->bias[0] = sign * model->bias[output];
+    for (size_t j = 0; j < model->count; j++) {
+        const double weight = sign * model->weights[j * (size_t)model->outputs + output];
+        one->keys[j] = model->keys[j];
+        one->weights[j] = options->given[OPT_TOP] ? fmax(weight, 0) : weight;
+    }
+    return CD_OK;
+}
+
 cd_status cd_dump(cd_call *call, cd_error *err)
 {
     const cd_options *options = call->options;
     const bool exports = options->format == CD_FORMAT_XGBOOST || options->format == CD_FORMAT_LIBLINEAR;
-    if (exports && (options->given[OPT_TOP] || options->names))
-        return cd_fail_usage(err, "--top and --names need --format text or json: another tool's model file "
-                                  "holds every weight, and no names");
+    if (exports && (options->given[OPT_TOP] || options->only_class || options->names))
+        return cd_fail_usage(
+            err, "--top, --class and --names need --format text or json: another tool's model file "
+                 "holds every weight, and no names");
 
-    cd_model own = {0};
+    cd_model own = {0}, one_class = {0};
     const cd_model *model = call->model ? call->model : &own;
     cd_names *names = NULL;
     FILE *out = call->events->out;
     if ((!call->model &&
          cd_model_read_unmapped(options->model, &own, options->names ? NULL : &names, err) != CD_OK) ||
-        (options->names && cd_read_names(options->names, &names, err) != CD_OK))
+        (options->names && cd_read_names(options->names, &names, err) != CD_OK) ||
+        (options->only_class && select_class(options, model, &one_class, err) != CD_OK))
         goto done;
     if (options->format == CD_FORMAT_XGBOOST)
         cd_export_xgboost(model, out, err);
     else if (options->format == CD_FORMAT_LIBLINEAR)
         cd_export_liblinear(model, out, err);
     else
-        print_listing(options, model, names ? names : call->names, out, err);
+        print_listing(options, options->only_class ? &one_class : model, names ? names : call->names, out,
+                      err);
     if (err->status == CD_OK && cd_flush(call->events, err) == CD_OK)
         cd_done(call);
 done:
     cd_names_free(names);
+    cd_model_free(&one_class);
     cd_model_free(&own);
     return err->status;
 }

@@ -29,6 +29,7 @@ struct gpucd_data {
     cd_data rows;
     cd_matrix_arrays arrays;
     cd_pool paths;
+    cd_name_list class_names;
 };
 
 struct gpucd_model {

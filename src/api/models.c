@@ -42,6 +42,12 @@ const uint64_t *gpucd_model_keys(const gpucd_model *model, size_t *count)
     return model->model.keys;
 }
 
+const char *gpucd_model_name(const gpucd_model *model, size_t position)
+{
+    const cd_name_list *names = &model->model.names;
+    return position < (size_t)names->count ? names->names[position] : NULL;
+}
+
 const double *gpucd_model_numbers(const gpucd_model *model, const char *name, size_t *count)
 {
     const cd_model *m = &model->model;

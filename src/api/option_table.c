@@ -75,6 +75,11 @@ const cd_option cd_option_table[OPT_COUNT] = {
     [OPT_THETA] = {OPTION("theta", LEARNERS, CD_VALUE_REAL, loss_parameters[CD_NEGATIVE_BINOMIAL], "X",
         "The negative binomial's variance is mean + mean^2 / X."),
         POSITIVE, .fallback = "1"},
+    [OPT_ONE_VS_REST] = {OPTION("one-vs-rest", TRAIN, CD_VALUE_FLAG, one_vs_rest, NULL,
+        "Fit a two-class model for each class, with logistic (the default), squared_hinge or hinge.")},
+    [OPT_MULTI_LABEL] = {OPTION("multi-label", READERS, CD_VALUE_FLAG, multi_label, NULL,
+        "Labels are lists, as in 1,3 2:1, and a row may have none. Fits a two-class model for each label. "
+        "Commands that use such a model need not be told.")},
     [OPT_ALPHA] = {OPTION("alpha", LEARNERS, CD_VALUE_REAL, alpha, "X",
         "The L1 penalty, X |w|_1. If left out, train takes 0 and update the model's."),
         NOT_NEGATIVE, .alias = "reg-alpha"},
@@ -162,6 +167,8 @@ const cd_option cd_option_table[OPT_COUNT] = {
         "Rows that are never learned. train chooses the strength by their loss, with --path 50 unless a "
         "penalty is given; update keeps the old model, with status 1, if their loss gets clearly worse. May "
         "be repeated.")},
+    [OPT_VALID_LABELS] = {OPTION("valid-labels", LEARNERS, CD_VALUE_TEXT, valid.labels.name, "FILE",
+        "As --labels, for the rows of --valid.")},
     [OPT_VALID_WEIGHTS] = {OPTION("valid-weights", LEARNERS, CD_VALUE_TEXT, valid.weights.name, "FILE",
         "One weight for each row of --valid.")},
     [OPT_VALID_OFFSETS] = {OPTION("valid-offsets", LEARNERS, CD_VALUE_TEXT, valid.offsets.name, "FILE",
@@ -180,7 +187,8 @@ const cd_option cd_option_table[OPT_COUNT] = {
     [OPT_NO_OFFSETS] = {OPTION("no-offsets", UPDATE | PREDICT | EVAL, CD_VALUE_FLAG, no_offsets, NULL,
         "Use a model that was trained with offsets, taking them all as 0.")},
     [OPT_LABELS] = {OPTION("labels", READERS, CD_VALUE_TEXT, data.labels.name, "FILE",
-        "One label a row, for SciPy's .npz files.")},
+        "One label a row, for .npy and other binary input: numbers or strings, as text or .npy. Several numbers "
+        "a row are several regression targets.")},
     [OPT_NO_LABELS] = {OPTION("no-labels", PREDICT, CD_VALUE_FLAG, no_labels, NULL,
         "Lines have no label, and every line is a row, even a blank one.")},
     [OPT_WEIGHTED_LABELS] = {OPTION("weighted-labels", UPDATE | PREDICT, CD_VALUE_FLAG, weighted_labels, NULL,
@@ -208,12 +216,16 @@ const cd_option cd_option_table[OPT_COUNT] = {
         "Append a tab and the row's comment, to carry an id through.")},
     [OPT_BY_SLOT] = {OPTION("by-slot", PREDICT, CD_VALUE_FLAG, by_slot, NULL,
         "Print each slot's share of the margin, as SLOT:CONTRIBUTION pairs.")},
-    [OPT_THRESHOLD] = {OPTION("threshold", EVAL, CD_VALUE_REAL, threshold, "X",
-        "The response that divides the two classes, for accuracy, precision and recall. "
+    [OPT_THRESHOLD] = {OPTION("threshold", PREDICT | EVAL, CD_VALUE_REAL, threshold, "X",
+        "The response that divides the two classes, or above which a label applies, for --type label and the "
+        "metrics. "
         "For hinge and squared_hinge, the default is 0."),
         FROM_TO(-INFINITY, INFINITY), .fallback = "0.5"},
-    [OPT_TOP] = {OPTION("top", DUMP, CD_VALUE_UNSIGNED, top, "N",
-        "Only the N weights largest in magnitude, largest first.")},
+    [OPT_TOP] = {OPTION("top", PREDICT | DUMP, CD_VALUE_UNSIGNED, top, "N",
+        "predict prints the N likeliest classes, as CLASS<TAB>PROBABILITY pairs; dump only the N weights largest in "
+        "magnitude, largest first.")},
+    [OPT_CLASS] = {OPTION("class", DUMP, CD_VALUE_TEXT, only_class, "C",
+        "That class, label or target alone; with --top, its largest positive weights.")},
     [OPT_NAMES] = {OPTION("names", DUMP, CD_VALUE_TEXT, names, "FILE",
         "Lines of KEY<TAB>NAME; adds the name as a last column.")},
     [OPT_FORMAT] = {OPTION("format", DUMP, CD_VALUE_CHOICE, format, NULL,
@@ -231,6 +243,8 @@ const cd_option cd_option_table[OPT_COUNT] = {
     [OPT_TO] = {OPTION("to", CONVERT, CD_VALUE_CHOICE, to, NULL,
         "Binary columns or text. If left out, the ending of the output's name decides."),
         .choice = data_format_name},
+    [OPT_COMPACT] = {OPTION("compact", TRAIN, CD_VALUE_FLAG, compact, NULL,
+        "Leave out of the model the keys whose weights are all 0, and the state that update needs.")},
     [OPT_PLOT] = {OPTION("plot", TRAIN, CD_VALUE_TEXT, plot, "FILE",
         "Draw the path and its validation curve as SVG; for one fit, the convergence.")},
     [OPT_JSON] = {OPTION("json", LEARNERS | EVAL | INFO, CD_VALUE_FLAG, json, NULL,

@@ -5,7 +5,7 @@ enum {
     CD_MAX_ROWS = 0x7fffffff,       /* to train on; streaming commands take any number */
     CD_MAX_KEYS = 1 << 30,          /* distinct keys on one shard */
     CD_MAX_DENSE_WEIGHTS = 1 << 28, /* in the models of other tools */
-    CD_MAX_CLASSES = 1000,
+    CD_MAX_CLASSES = 1 << 15,       /* or labels, or targets */
     CD_MAX_FOLDS = 1000,
     CD_MAX_SHARDS = 64, /* in one process */
     CD_MAX_THREADS = 1024,

@@ -24,6 +24,8 @@ typedef enum {
     OPT_DELTA,
     OPT_QUANTILE,
     OPT_THETA,
+    OPT_ONE_VS_REST,
+    OPT_MULTI_LABEL,
     OPT_ALPHA,
     OPT_LAMBDA,
     OPT_COST,
@@ -54,6 +56,7 @@ typedef enum {
     OPT_CV,
     OPT_FOLDS,
     OPT_VALID,
+    OPT_VALID_LABELS,
     OPT_VALID_WEIGHTS,
     OPT_VALID_OFFSETS,
     OPT_PICK,
@@ -74,6 +77,7 @@ typedef enum {
     OPT_BY_SLOT,
     OPT_THRESHOLD,
     OPT_TOP,
+    OPT_CLASS,
     OPT_NAMES,
     OPT_FORMAT,
     OPT_SUM,
@@ -81,6 +85,7 @@ typedef enum {
     OPT_EXTENDED,
     OPT_OUTPUT,
     OPT_TO,
+    OPT_COMPACT,
     OPT_PLOT,
     OPT_JSON,
     OPT_MODEL,
@@ -108,7 +113,8 @@ typedef struct {
     char **paths;
     size_t count;
     const cd_matrix_arrays *arrays;
-    cd_numbers labels, weights, offsets, folds;
+    cd_label_source labels;
+    cd_numbers weights, offsets, folds;
 } cd_data;
 
 typedef struct {
@@ -125,7 +131,7 @@ typedef struct {
 
     int loss; /* a cd_loss_kind */
     double loss_parameters[CD_LOSS_COUNT], alpha, lambda, cost;
-    bool no_bias, standardize, positive;
+    bool one_vs_rest, multi_label, no_bias, standardize, positive;
     const char *penalty_factors, *bounds;
 
     int selector; /* a position in cd_selectors */
@@ -152,6 +158,8 @@ typedef struct {
     int to;     /* a cd_data_format */
     double threshold;
     uint64_t top;
+    const char *only_class;
+    bool compact;
     bool comments, by_slot, sum, mean, extended, json;
     const char *names, *output, *plot;
 

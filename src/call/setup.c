@@ -71,6 +71,8 @@ static cd_first_field first_field(const cd_options *options)
         return CD_FIRST_FIELD_KEY;
     if (options->no_labels)
         return CD_FIRST_FIELD_ENTRY;
+    if (options->multi_label)
+        return CD_FIRST_FIELD_LABEL_LIST;
     if ((options->command == CD_PREDICT || options->command == CD_UPDATE) && !options->weighted_labels)
         return CD_FIRST_FIELD_PLAIN_LABEL;
     return CD_FIRST_FIELD_LABEL;
@@ -122,6 +124,15 @@ cd_input_options cd_call_input_options(const cd_call *call)
         .copies_files = !call->maps_files,
         .observer = {call->events, warn_of_directory, show_progress},
     };
+}
+
+void cd_read_labels_for(const cd_model *model, cd_input_options *options)
+{
+    static const cd_name_list numbers = {0};
+    if (model->scheme == CD_MULTI_LABEL && options->first_field != CD_FIRST_FIELD_ENTRY)
+        options->first_field = CD_FIRST_FIELD_LABEL_LIST;
+    if (options->needs_labels)
+        options->known_names = model->class_count > 0 ? &model->names : &numbers;
 }
 
 cd_status cd_call_open(const cd_call *call, const cd_data *data, cd_devices *devices,

@@ -45,6 +45,12 @@ cd_status cd_convert(cd_call *call, cd_error *err)
         cd_convert_to_text(input, options->threads, options->output, &counts, err);
     if (err->status == CD_OK) {
         cd_count_bad_rows(call, input);
+        const cd_name_list *names = cd_input_label_names(input);
+        if (names->count > 0)
+            cd_warn(call->events,
+                    "%s holds numbers for the classes, in the order of their names: from 0 for \"%s\" to %d "
+                    "for \"%s\"",
+                    options->output, names->names[0], names->count - 1, names->names[names->count - 1]);
         cd_inform(call->events, "wrote %zu rows and %zu entries to %s", counts.rows, counts.entries,
                   options->output);
         cd_done(call);

@@ -21,15 +21,26 @@ static cd_status write_columns(const cd_dataset *data, const char *path, cd_erro
         return err->status;
     for (size_t i = 0; !x->value && i < data->entries; i++)
         ones[i] = 1;
-    const cd_tensor tensors[] = {{"indptr", CD_I64, 1, {data->features + 1}, x->start},
-                                 {"keys", CD_U64, 1, {data->features}, x->keys},
-                                 {"indices", CD_I32, 1, {data->entries}, x->row},
-                                 {"data", CD_F32, 1, {data->entries}, x->value ? x->value : ones},
-                                 {"labels", CD_F64, 1, {data->rows}, data->labels},
-                                 {"row_weights", CD_F64, 1, {data->rows}, data->weights}};
+    cd_tensor tensors[7] = {{"indptr", CD_I64, 1, {data->features + 1}, x->start},
+                            {"keys", CD_U64, 1, {data->features}, x->keys},
+                            {"indices", CD_I32, 1, {data->entries}, x->row},
+                            {"data", CD_F32, 1, {data->entries}, x->value ? x->value : ones}};
+    size_t count = 4;
+    const cd_label_lists lists = data->lists;
+    if (lists.start) {
+        tensors[count++] = (cd_tensor){"label_indptr", CD_I64, 1, {data->rows + 1}, lists.start};
+        tensors[count++] =
+            (cd_tensor){"label_lists", CD_F64, 1, {(size_t)lists.start[data->rows]}, lists.labels};
+    } else if (lists.width > 0) {
+        tensors[count++] = (cd_tensor){"labels", CD_F64, 2, {data->rows, (size_t)lists.width}, lists.labels};
+    } else {
+        tensors[count++] = (cd_tensor){"labels", CD_F64, 1, {data->rows}, data->labels};
+    }
+    if (data->weights)
+        tensors[count++] = (cd_tensor){"row_weights", CD_F64, 1, {data->rows}, data->weights};
     const cd_number_text rows = cd_integer_text(data->rows);
     const cd_note notes[] = {{CD_VERSION_NOTE, CD_FORMAT_VERSION}, {"rows", rows.text}};
-    const cd_tensor_list list = {tensors, CD_LENGTH(tensors) - !data->weights, notes, CD_LENGTH(notes)};
+    const cd_tensor_list list = {tensors, count, notes, CD_LENGTH(notes)};
     cd_safetensors_write(path, &list, false, err);
     free(ones);
     return err->status;

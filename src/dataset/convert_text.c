@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "io/file/replace.h"
 #include "io/text/format.h"
+#include "model/labels.h"
 
 #include <stdlib.h>
 
@@ -41,15 +42,22 @@ static size_t sort_row(const cd_rows *rows, size_t row, entry *entries)
 static char *print_row(char *out, const cd_rows *rows, size_t row, entry *entries)
 {
     const char *line = out;
-    if (rows->labels)
-        out = cd_format_double(out, rows->labels[row]);
+    const cd_labelled_rows labels =
+        cd_labels_of_row(&(cd_labelled_rows){.labels = rows->labels, .lists = rows->lists}, row);
+    for (size_t i = 0; rows->labels && i < labels.count; i++) {
+        if (i > 0)
+            *out++ = ',';
+        out = cd_format_double(out, labels.labels[i]);
+    }
+    if (labels.count == 0 && rows->start[row] == rows->start[row + 1])
+        *out++ = ' '; /* An empty line would be no row. */
     if (rows->labels && rows->weights && rows->weights[row] != 1) {
         *out++ = ':';
         out = cd_format_double(out, rows->weights[row]);
     }
     const size_t count = sort_row(rows, row, entries);
     for (size_t i = 0; i < count; i++) {
-        if (out > line)
+        if (out > line || rows->labels)
             *out++ = ' ';
         out = cd_format_integer(out, entries[i].key);
         *out++ = ':';
@@ -64,7 +72,12 @@ static cd_status print_piece(void *context, int worker, const cd_rows *rows, cd_
     printed_piece *piece = &((conversion *)context)->pieces[worker];
     if (rows->weights && !rows->labels)
         return cd_rows_fail(rows, 0, err, "text cannot hold row weights without labels");
-    const size_t numbers = 2 * (rows->count + rows->start[rows->count]);
+    if (rows->lists.width > 0 || (rows->lists.start && rows->weights))
+        return cd_rows_fail(rows, 0, err, "text cannot hold %s; convert to .csc",
+                            rows->lists.start ? "row weights beside lists of labels" : "several targets");
+    const size_t listed =
+        rows->lists.start ? (size_t)(rows->lists.start[rows->count] - rows->lists.start[0]) : 0;
+    const size_t numbers = 2 * (rows->count + rows->start[rows->count]) + listed;
     if (cd_reserve(&piece->text, &piece->capacity, numbers * CD_NUMBER_BYTES, 1, err) != CD_OK ||
         cd_reserve(&piece->entries, &piece->entry_capacity, rows->start[rows->count], sizeof(entry), err) !=
             CD_OK)

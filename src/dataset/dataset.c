@@ -62,6 +62,20 @@ static cd_status partition_columns(cd_dataset *data, const cd_host_columns *colu
     return err->status;
 }
 
+/* Of lists that start at 0. */
+static size_t count_listed(cd_label_lists lists, size_t rows)
+{
+    return lists.start ? (size_t)lists.start[rows] : rows * (size_t)lists.width;
+}
+
+cd_status cd_dataset_copy_lists(cd_dataset *data, cd_label_lists lists, cd_error *err)
+{
+    data->lists =
+        (cd_label_lists){lists.width, cd_copy_of(lists.start, data->rows + 1, sizeof(int64_t), err),
+                         cd_copy_of(lists.labels, count_listed(lists, data->rows), sizeof(double), err)};
+    return err->status;
+}
+
 cd_status cd_dataset_from_columns(cd_devices *devices, const cd_host_columns *columns,
                                   cd_reservation reserved, cd_dataset **out, cd_error *err)
 {
@@ -73,8 +87,9 @@ cd_status cd_dataset_from_columns(cd_devices *devices, const cd_host_columns *co
     data->rows = columns->rows;
     data->labels = cd_copy_of(columns->labels, data->rows, sizeof(double), err);
     data->weights = cd_copy_of(columns->weights, data->rows, sizeof(double), err);
-    if (err->status == CD_OK && cd_devices_await(devices, err) == CD_OK &&
-        partition_columns(data, columns, err) == CD_OK && cd_dataset_count(data, err) == CD_OK) {
+    if (cd_dataset_copy_lists(data, columns->lists, err) == CD_OK &&
+        cd_devices_await(devices, err) == CD_OK && partition_columns(data, columns, err) == CD_OK &&
+        cd_dataset_count(data, err) == CD_OK) {
         *out = data;
         return CD_OK;
     }
@@ -99,6 +114,11 @@ cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, 
     *fingerprint = XXH3_64bits_withSeed(data->labels, data->rows * sizeof(double), of_entries);
     if (data->weights)
         *fingerprint = XXH3_64bits_withSeed(data->weights, data->rows * sizeof(double), *fingerprint);
+    if (cd_has_lists(data->lists))
+        *fingerprint = XXH3_64bits_withSeed(
+            data->lists.labels, count_listed(data->lists, data->rows) * sizeof(double), *fingerprint);
+    if (data->lists.start)
+        *fingerprint = XXH3_64bits_withSeed(data->lists.start, data->rows * sizeof(int64_t), *fingerprint);
     return cd_devices_finish(devices, err);
 }
 
@@ -111,5 +131,7 @@ void cd_dataset_free(cd_dataset *data)
             cd_shard_free(data->devices->queues[shard], &data->shards[shard]);
     free(data->labels);
     free(data->weights);
+    free((void *)data->lists.start);
+    free((void *)data->lists.labels);
     free(data);
 }

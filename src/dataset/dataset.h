@@ -18,9 +18,10 @@ typedef struct {
     size_t rows, held_out_rows; /* the held-out rows are the last of `rows` */
     size_t features, entries, held_out_entries;
     size_t fullest_shard_entries;
-    int term_bits;   /* no row has more than 2^term_bits entries */
-    double *labels;  /* on the host */
-    double *weights; /* on the host; NULL if all are 1 */
+    int term_bits;        /* no row has more than 2^term_bits entries */
+    double *labels;       /* on the host */
+    double *weights;      /* on the host; NULL if all are 1 */
+    cd_label_lists lists; /* on the host, and its own; the first list starts at 0 */
     cd_columns shards[CD_MAX_SHARDS];
 } cd_dataset;
 
@@ -42,6 +43,9 @@ void cd_loader_free(cd_loader *loader); /* Accepts NULL. */
  */
 cd_status cd_dataset_from_columns(cd_devices *devices, const cd_host_columns *columns,
                                   cd_reservation reserved, cd_dataset **out, cd_error *err);
+
+/* Gives the dataset's rows a copy of these lists, which start at 0. */
+cd_status cd_dataset_copy_lists(cd_dataset *data, cd_label_lists lists, cd_error *err);
 
 /* A hash of the labels, row weights and entries, the same on any device and with any shards. */
 cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, cd_error *err);

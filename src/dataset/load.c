@@ -24,10 +24,13 @@ cd_status cd_training_data_open(const cd_call *call, cd_training_data *data, cd_
     data->devices = cd_call_devices(call, err);
     const cd_options *options = call->options;
     const cd_input_options reading = cd_call_input_options(call);
+    cd_input_options held_out = reading;
+    held_out.held_out = true;
+    held_out.known_names = &data->names;
     if (data->devices &&
         cd_call_open(call, &options->data, data->devices, reading, &data->training.input, err) == CD_OK &&
         options->given[OPT_VALID])
-        cd_call_open(call, &options->valid, NULL, reading, &data->validation.input, err);
+        cd_call_open(call, &options->valid, NULL, held_out, &data->validation.input, err);
     return err->status;
 }
 
@@ -37,8 +40,9 @@ static cd_status take_piece(void *context, int worker, const cd_rows *rows, cd_e
     const bool held_out = load->source == &load->data->validation;
     cd_devices_expect(load->data->devices, atomic_fetch_add(&load->bytes, rows->bytes) + rows->bytes);
     if (load->labels && !held_out)
-        cd_label_set_add(&load->labels[worker],
-                         &(cd_labelled_rows){rows->count, rows->labels, rows->weights});
+        cd_label_set_add(
+            &load->labels[worker],
+            &(cd_labelled_rows){.count = rows->count, .labels = rows->labels, .weights = rows->weights});
     if (cd_origins_add(&load->source->origins, rows, err) != CD_OK)
         return err->status;
     return cd_loader_add(load->loader, worker, rows, held_out, err);
@@ -55,9 +59,28 @@ static cd_status read_source(loading *load, cd_training_source *source, cd_error
     return CD_OK;
 }
 
+/* The first rank has read them. */
+static cd_status take_names(const cd_call *call, cd_training_data *data, cd_error *err)
+{
+    size_t size;
+    char *packed = cd_name_list_pack(cd_input_label_names(data->training.input), &size, err);
+    size_t room = size;
+    if (packed && call->ranks) {
+        call->ranks->broadcast(&size, sizeof size, 0);
+        if (cd_reserve(&packed, &room, size, 1, err) == CD_OK)
+            call->ranks->broadcast(packed, size, 0);
+    }
+    if (err->status == CD_OK)
+        cd_name_list_unpack(&data->names, packed, size, CD_MAX_CLASSES, err);
+    free(packed);
+    return err->status;
+}
+
 /* With too many classes the run is about to be refused, and must not run out of memory first. */
 static cd_reservation reservation_for(const cd_training_data *data, const cd_label_set *labels)
 {
+    if (data->guesses_loss && data->names.count > 2)
+        return (cd_reservation){data->bytes_to_reserve, data->names.count};
     return (cd_reservation){data->bytes_to_reserve,
                             labels->count > labels->limit ? 1 : CD_MAX(labels->count, 1)};
 }
@@ -72,6 +95,7 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
     for (int worker = 0; load.labels && worker < workers; worker++)
         load.labels[worker].limit = all.limit;
     if (err->status != CD_OK || read_source(&load, &data->training, err) != CD_OK ||
+        take_names(call, data, err) != CD_OK ||
         (data->validation.input && read_source(&load, &data->validation, err) != CD_OK))
         goto done;
 
@@ -91,12 +115,14 @@ static cd_status load_columns(const cd_call *call, cd_loss_kind loss, cd_trainin
 {
     cd_label_set labels = {.limit = CD_MAX_CLASSES};
     if (loss == CD_SOFTMAX)
-        cd_label_set_collect(&labels, &(cd_labelled_rows){columns->rows, columns->labels, columns->weights});
+        cd_label_set_collect(&labels, &(cd_labelled_rows){.count = columns->rows,
+                                                          .labels = columns->labels,
+                                                          .weights = columns->weights});
     /* The file may be compressed, so its size says too little. */
     cd_devices_expect(data->devices,
                       (uint64_t)columns->start[columns->count] * (sizeof(uint32_t) + sizeof(float)));
     cd_phase(call->events, "columns");
-    if (cd_call_await(call, data->devices, err) != CD_OK)
+    if (take_names(call, data, err) != CD_OK || cd_call_await(call, data->devices, err) != CD_OK)
         return err->status;
     return cd_dataset_from_columns(data->devices, columns, reservation_for(data, &labels), &data->set, err);
 }
@@ -151,6 +177,7 @@ static void free_source(cd_training_source *source)
 void cd_training_data_free(cd_training_data *data)
 {
     cd_dataset_free(data->set);
+    cd_name_list_free(&data->names);
     free_source(&data->training);
     free_source(&data->validation);
     cd_devices_free(data->devices);

@@ -30,12 +30,14 @@ typedef struct {
     cd_origins origins;
 } cd_training_source;
 
-/* Starts zeroed but for `bytes_to_reserve`. */
+/* Starts zeroed but for `bytes_to_reserve` and `guesses_loss`. */
 typedef struct {
     cd_devices *devices;
     cd_training_source training, validation;
     size_t (*bytes_to_reserve)(const cd_columns *x, int outputs); /* as in cd_reservation */
+    bool guesses_loss; /* so that many named classes will be those of softmax */
     cd_dataset *set;
+    cd_name_list names; /* of the classes, whose positions the labels are, or of the targets; or empty */
 } cd_training_data;
 
 /* Checks that the files can be read, and starts the devices in the background if they will be needed. */

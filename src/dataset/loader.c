@@ -14,6 +14,8 @@ typedef struct {
     uint64_t order; /* first, for cd_compare_keys */
     cd_packed_batch packed;
     double *labels, *weights;
+    cd_label_lists lists; /* which start at 0 */
+    bool has_lists;       /* rather than targets, or one label a row */
 } piece;
 
 /* Where one shard's batches go. */
@@ -108,6 +110,20 @@ static double *keep_numbers(cd_arena *arena, const double *numbers, size_t count
     return copy ? memcpy(copy, numbers, count * sizeof *copy) : NULL;
 }
 
+static cd_label_lists keep_lists(cd_arena *arena, const cd_rows *rows, cd_error *err)
+{
+    const cd_label_lists lists = rows->lists;
+    if (!lists.start)
+        return (cd_label_lists){lists.width, NULL,
+                                keep_numbers(arena, lists.labels, rows->count * (size_t)lists.width, err)};
+    int64_t *start = cd_arena_take(arena, (rows->count + 1) * sizeof *start, err);
+    for (size_t row = 0; start && row <= rows->count; row++)
+        start[row] = lists.start[row] - lists.start[0];
+    const size_t count = (size_t)(lists.start[rows->count] - lists.start[0]);
+    return (cd_label_lists){
+        0, start, count > 0 ? keep_numbers(arena, lists.labels + lists.start[0], count, err) : NULL};
+}
+
 static cd_status check_row_count(size_t rows, cd_error *err)
 {
     return rows <= CD_MAX_ROWS ? CD_OK
@@ -119,7 +135,9 @@ cd_status cd_loader_add(cd_loader *loader, int worker, const cd_rows *rows, bool
     piece added = {.order = rows->order | (held_out ? HELD_OUT : 0),
                    .packed = cd_packed_shape(rows),
                    .labels = keep_numbers(&loader->label_memory[worker], rows->labels, rows->count, err),
-                   .weights = keep_numbers(&loader->label_memory[worker], rows->weights, rows->count, err)};
+                   .weights = keep_numbers(&loader->label_memory[worker], rows->weights, rows->count, err),
+                   .lists = keep_lists(&loader->label_memory[worker], rows, err),
+                   .has_lists = rows->lists.start != NULL};
     if (err->status != CD_OK || keep_entries(loader, worker, rows, &added.packed, err) != CD_OK)
         return err->status;
     pthread_mutex_lock(&loader->lock);
@@ -152,6 +170,7 @@ static cd_status list_pieces_of_all_ranks(cd_loader *loader, cd_error *err)
         for (; loader->piece_count < first + count; loader->piece_count++) {
             piece *theirs = &loader->pieces[loader->piece_count];
             theirs->labels = theirs->weights = NULL;
+            theirs->lists = (cd_label_lists){.width = theirs->lists.width};
         }
     }
     return CD_OK;
@@ -198,6 +217,45 @@ static cd_status join_labels(const cd_loader *loader, cd_dataset *data, cd_error
     cd_allreduce_on_host(loader->devices, (void *)data->labels, data->rows);
     if (data->weights)
         cd_allreduce_on_host(loader->devices, (void *)data->weights, data->rows);
+    return CD_OK;
+}
+
+static cd_status join_list_starts(const cd_loader *loader, cd_dataset *data, cd_error *err)
+{
+    int64_t *start = cd_allocate(data->rows + 1, sizeof *start, err);
+    if (!start)
+        return err->status;
+    for (const piece *part = loader->pieces; part < loader->pieces + loader->piece_count; part++)
+        for (size_t r = 0; part->lists.start && r < part->packed.rows; r++)
+            start[part->packed.first_row + r + 1] = part->lists.start[r + 1] - part->lists.start[r];
+    cd_allreduce_on_host(loader->devices, start, data->rows + 1);
+    for (size_t row = 0; row < data->rows; row++)
+        start[row + 1] += start[row];
+    data->lists.start = start;
+    return CD_OK;
+}
+
+static cd_status join_lists(const cd_loader *loader, cd_dataset *data, cd_error *err)
+{
+    if (loader->piece_count == 0)
+        return CD_OK;
+    const piece *first = loader->pieces, *end = first + loader->piece_count;
+    for (const piece *part = first; part < end; part++)
+        if (part->lists.width != first->lists.width || part->has_lists != first->has_lists)
+            return cd_fail(err, "the files differ in how many labels a row has");
+    data->lists.width = first->lists.width;
+    if ((first->has_lists && join_list_starts(loader, data, err) != CD_OK) || !cd_has_lists(data->lists))
+        return err->status;
+    const size_t count = (size_t)cd_list_of(data->lists, (int64_t)data->rows - 1).end;
+    double *labels = cd_allocate(count, sizeof *labels, err);
+    if (!labels)
+        return err->status;
+    for (const piece *part = first; part < end; part++)
+        if (part->lists.labels)
+            memcpy(labels + cd_list_of(data->lists, part->packed.first_row).first, part->lists.labels,
+                   (size_t)cd_list_of(part->lists, (int64_t)part->packed.rows - 1).end * sizeof *labels);
+    cd_allreduce_on_host(loader->devices, (void *)labels, count);
+    data->lists.labels = labels;
     return CD_OK;
 }
 
@@ -286,8 +344,8 @@ cd_status cd_loader_finish(cd_loader *loader, cd_reservation reserved, cd_datase
     data->reserved = reserved;
     /* The labels come first, as CUDA may still be starting. */
     if (number_rows(loader, data, err) == CD_OK && join_labels(loader, data, err) == CD_OK &&
-        cd_devices_await(loader->devices, err) == CD_OK && build_shards(loader, data, err) == CD_OK &&
-        cd_dataset_count(data, err) == CD_OK) {
+        join_lists(loader, data, err) == CD_OK && cd_devices_await(loader->devices, err) == CD_OK &&
+        build_shards(loader, data, err) == CD_OK && cd_dataset_count(data, err) == CD_OK) {
         *out = data;
         return CD_OK;
     }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "device/key_table.h"
+#include "model/labels.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -98,13 +99,19 @@ static cd_status summarise_labels(void *context, int worker, const cd_rows *rows
     merge_entries(&summary->entries, state->pieces[worker]);
     summary->rows += rows->count;
     for (size_t row = 0; rows->labels && row < rows->count; row++) {
-        const double label = rows->labels[row], weight = rows->weights ? rows->weights[row] : 1;
+        const double weight = rows->weights ? rows->weights[row] : 1;
+        const cd_labelled_rows own =
+            cd_labels_of_row(&(cd_labelled_rows){.labels = rows->labels, .lists = rows->lists}, row);
         summary->labelled_rows++;
         summary->total_weight += weight;
-        summary->weighted_label_sum += weight * label;
-        summary->smallest_label = fmin(summary->smallest_label, label);
-        summary->largest_label = fmax(summary->largest_label, label);
-        count_label(summary, label);
+        summary->all_labels += own.count;
+        summary->label_weight += weight * (double)own.count;
+        for (size_t i = 0; i < own.count; i++) {
+            summary->weighted_label_sum += weight * own.labels[i];
+            summary->smallest_label = fmin(summary->smallest_label, own.labels[i]);
+            summary->largest_label = fmax(summary->largest_label, own.labels[i]);
+            count_label(summary, own.labels[i]);
+        }
     }
     return CD_OK;
 }

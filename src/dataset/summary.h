@@ -15,8 +15,8 @@ typedef struct {
     size_t rows, features;
     cd_entry_summary entries;
 
-    size_t labelled_rows;
-    double total_weight, weighted_label_sum, smallest_label, largest_label;
+    size_t labelled_rows, all_labels; /* a row may have several */
+    double total_weight, label_weight, weighted_label_sum, smallest_label, largest_label;
     size_t label_count; /* distinct labels; counting stops one past the most that are listed */
     struct {
         double label;

@@ -1,7 +1,7 @@
 /* Sparse data on the host, as readers hand it on. These are views: they own nothing. */
 #pragma once
 
-#include "base/portable.h"
+#include "model/outputs.h"
 
 typedef enum { CD_ID_I32, CD_ID_I64, CD_ID_U64 } cd_id_type;
 
@@ -26,6 +26,7 @@ typedef struct {
     size_t count;
     const double *labels;  /* NULL if the input has none */
     const double *weights; /* NULL if all are 1 */
+    cd_label_lists lists;  /* if rows have several labels; `labels` are then all 0 */
     const uint32_t *lines; /* each row's line within the piece, from 0; see cd_input_locate */
 
     /* Either `padded` is set, or row r has the entries start[r] to start[r + 1], with start[0] = 0. */
@@ -57,4 +58,5 @@ typedef struct {
     const float *values;   /* NULL if all are 1 */
     const double *labels;  /* NULL if the input has none */
     const double *weights; /* NULL if all are 1 */
+    cd_label_lists lists;
 } cd_host_columns;

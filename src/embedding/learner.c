@@ -15,7 +15,7 @@ enum { BATCH_SHARE = 256, MOST_BATCH_ROWS = 16384, MOST_BATCH_MARGINS = 1 << 20 
 enum { GPU_LANES = 32 };
 
 typedef struct {
-    cd_buffer start, keys, values, examples, products, margins;
+    cd_buffer start, keys, values, examples, targets, products, margins;
     cd_ftrl rule; /* with its lists on the device */
     cd_ftrl_head *bias;
     cd_ftrl_totals *totals;
@@ -51,8 +51,10 @@ cd_status cd_upload_rows(cd_uploaded_rows *upload, cd_devices *devices, const cd
 
 void cd_uploaded_rows_free(cd_uploaded_rows *upload)
 {
-    if (upload->lookup)
+    if (upload->lookup) {
         cd_buffer_free(upload->lookup->shards[0].queue, &upload->examples);
+        cd_buffer_free(upload->lookup->shards[0].queue, &upload->targets);
+    }
     cd_lookup_free(upload->lookup);
     *upload = (cd_uploaded_rows){0};
 }
@@ -127,6 +129,7 @@ static cd_learning learning_on(cd_learner *learner, int s)
         .batch_weight = learner->batch_weight,
         .pulled = batch->pulled,
         .examples = shard->examples.memory,
+        .targets = shard->targets.memory,
         .table = learner->table->shards[s].values.data,
         .bias = shard->bias,
         .products = cd_buffer_on_device(batch->queue, &shard->products,
@@ -201,19 +204,29 @@ static bool is_full(const cd_learner *learner, size_t rows)
            (rows > 0 && learner->batch_weight * BATCH_SHARE >= learner->model->total_weight);
 }
 
+/* Those that a row has besides its example's. */
+static size_t targets_per_row(const cd_model *model)
+{
+    return model->scheme == CD_ONE_LABEL ? 0 : (size_t)model->outputs;
+}
+
 /* Returns how many of the range's rows the batch takes. */
 static size_t write_examples(cd_learner *learner, const cd_row_range *range)
 {
     const cd_model *model = learner->model;
     cd_example *examples = range->upload->examples.memory;
+    const double *labels = range->rows->labels;
+    const size_t width = targets_per_row(model);
+    double *targets = range->upload->targets.memory;
     size_t row = range->next;
     for (size_t rows = gathered(learner)->rows; row < range->end && !is_full(learner, rows); row++, rows++) {
         double weight = range->weights ? range->weights[row] : 1;
         if (weight > 0)
-            weight *= cd_class_weight(model, range->labels[row]);
-        const double target =
-            weight > 0 ? cd_loss_target(model->loss, model->classes, model->class_count, range->labels[row])
-                       : 0;
+            weight *= cd_class_weight(model, labels[row]);
+        for (size_t k = 0; k < width; k++)
+            targets[row * width + k] =
+                weight > 0 ? cd_target_of_row(model, labels, range->rows->lists, row, (int)k) : 0;
+        const double target = weight > 0 ? cd_target_of_row(model, labels, range->rows->lists, row, 0) : 0;
         examples[row] = (cd_example){target, weight, range->offsets ? range->offsets[row] : 0};
         learner->batch_weight += weight;
     }
@@ -235,11 +248,16 @@ static void append(cd_learner *learner, int s, const cd_row_range *range, uint32
     batch->start = extend(queue, &shard->start, batch->rows, rows + 1, sizeof *batch->start);
     batch->keys = extend(queue, &shard->keys, batch->entries, entries, sizeof(uint64_t));
     batch->values = extend(queue, &shard->values, batch->entries, entries, sizeof *batch->values);
+    const size_t width = targets_per_row(learner->model);
     const cd_appending job = {
         .piece = piece->shards[s].pulled.batch,
         .batch = *batch,
         .new_examples = (const cd_example *)range->upload->examples.memory + range->next,
         .examples = extend(queue, &shard->examples, batch->rows, rows, sizeof(cd_example)),
+        .new_targets = width > 0 ? (const double *)range->upload->targets.memory + range->next * width : NULL,
+        .targets =
+            width > 0 ? extend(queue, &shard->targets, batch->rows, rows, width * sizeof(double)) : NULL,
+        .width = (int64_t)width,
         .from_row = (uint32_t)range->next,
         .from_entry = piece->start[range->next],
         .rows = rows,
@@ -254,6 +272,10 @@ static void append(cd_learner *learner, int s, const cd_row_range *range, uint32
 
 cd_status cd_learner_take(cd_learner *learner, cd_row_range *range, cd_error *err)
 {
+    cd_queue *queue = range->upload->lookup->shards[0].queue;
+    const size_t targets = range->rows->count * targets_per_row(learner->model);
+    if (targets > 0 && !cd_buffer_pinned(queue, &range->upload->targets, targets * sizeof(double)))
+        return cd_error_pass(err, &queue->error);
     const size_t rows = write_examples(learner, range);
     const uint32_t *start = range->upload->lookup->start + range->next;
     const uint32_t entries = start[rows] - start[0];
@@ -310,6 +332,7 @@ void cd_learner_free(cd_learner *learner)
         cd_buffer_free(queue, &shard->keys);
         cd_buffer_free(queue, &shard->values);
         cd_buffer_free(queue, &shard->examples);
+        cd_buffer_free(queue, &shard->targets);
         cd_buffer_free(queue, &shard->products);
         cd_buffer_free(queue, &shard->margins);
         void *const arrays[] = {shard->bias,

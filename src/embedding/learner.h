@@ -20,7 +20,7 @@ typedef struct {
 /* One worker's piece on its way to a learner. Starts zeroed. */
 typedef struct {
     cd_lookup *lookup;
-    cd_buffer examples;
+    cd_buffer examples, targets;
 } cd_uploaded_rows;
 
 /* Puts the entries on `devices`, which must be ready. Workers may do so at once, while a learner
@@ -32,7 +32,8 @@ void cd_uploaded_rows_free(cd_uploaded_rows *upload); /* Leaves it zeroed. */
 /* The rows `next` to `end` of a upload's piece, whose labels fit the model unless their weight is 0. */
 typedef struct {
     cd_uploaded_rows *upload;
-    const double *labels, *weights, *offsets; /* of the whole piece; the last two may be NULL */
+    const cd_rows *rows;
+    const double *weights, *offsets; /* of the whole piece, or NULL */
     size_t next, end;
 } cd_row_range;
 

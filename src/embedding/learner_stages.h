@@ -15,6 +15,9 @@ typedef struct {
     cd_batch piece, batch;
     const cd_example *new_examples;
     cd_example *examples;
+    const double *new_targets; /* `width` a row */
+    double *targets;
+    int64_t width;
     uint32_t from_row, from_entry, rows, entries;
 } cd_appending;
 
@@ -31,6 +34,8 @@ CD_SHARED void cd_stage_append_rows(const cd_appending *a, int64_t i)
             a->piece.start[a->from_row + i] - a->from_entry + a->batch.entries;
     if (i < a->rows)
         a->examples[a->batch.rows + i] = a->new_examples[i];
+    for (int64_t k = 0; i < a->rows && k < a->width; k++)
+        a->targets[(a->batch.rows + i) * a->width + k] = a->new_targets[i * a->width + k];
 }
 
 /* One row and output. Its loss, times its weight, is modelled as slope u + curvature u^2 / 2. */
@@ -70,6 +75,7 @@ typedef struct {
     double weight_before, batch_weight;
     cd_pulled pulled;
     const cd_example *examples;
+    const double *targets; /* [rows][outputs], for independent outputs; else NULL */
     char *table;
     cd_ftrl_head *bias;
     /* [rows][outputs], and [rows] more. First the sums that cd_ftrl_margin needs, and the votes; then the
@@ -96,6 +102,12 @@ CD_SHARED cd_ftrl_problem cd_ftrl_problem_at(const cd_learning *a, cd_ftrl_head 
     return head == a->bias
                ? cd_ftrl_bias_problem(&a->rule)
                : cd_ftrl_key_problem(&a->rule, head, total_weight, a->totals->course[a->turn].shrinkage);
+}
+
+/* The y of a loss other than softmax. */
+CD_SHARED double cd_ftrl_target(const cd_learning *a, int64_t row, int64_t output)
+{
+    return a->targets ? a->targets[row * a->rule.outputs + output] : a->examples[row].target;
 }
 
 /* The entries of a row, unless its weight is 0. */
@@ -302,15 +314,17 @@ CD_SHARED void cd_stage_ftrl_parabolas(const cd_learning *a, int64_t row, cd_ord
 
     const bool is_softmax = a->loss.kind == CD_SOFTMAX;
     const cd_softmax classes = cd_ftrl_softmax(a, row, 0);
-    sums->sum[CD_FTRL_LOSS] +=
-        example.weight * (is_softmax ? cd_softmax_loss(classes, margins[(int)example.target].margin)
-                                     : cd_loss_value(a->loss, margins[0].margin, example.target));
+    if (is_softmax)
+        sums->sum[CD_FTRL_LOSS] +=
+            example.weight * cd_softmax_loss(classes, margins[(int)example.target].margin);
     for (int64_t k = 0; k < a->rule.outputs; k++) {
         /* Seen from one class, softmax is the logistic loss of that class's log-odds. */
         const cd_loss loss = {is_softmax ? CD_LOGISTIC : a->loss.kind, a->loss.parameter};
         const double margin =
             is_softmax ? cd_softmax_log_odds(classes, margins[k].margin) : margins[k].margin;
-        const double target = !is_softmax ? example.target : k == (int)example.target ? 1 : -1;
+        const double target = !is_softmax ? cd_ftrl_target(a, row, k) : k == (int)example.target ? 1 : -1;
+        if (!is_softmax)
+            sums->sum[CD_FTRL_LOSS] += example.weight * cd_loss_value(loss, margin, target);
         const cd_derivatives d =
             a->probabilistic || a->log_link
                 ? cd_ftrl_parabola(loss, margin, target, example.weight * margins[k].variance)
@@ -598,7 +612,7 @@ CD_SHARED void cd_stage_ftrl_search(const cd_learning *a, int64_t row, cd_ordere
             const double margin = a->margins[first + k].margin + length * change;
             const double slope = a->loss.kind == CD_SOFTMAX
                                      ? cd_softmax_probability(classes, margin) - (k == (int)example.target)
-                                     : cd_loss_derivatives(a->loss, margin, example.target).slope;
+                                     : cd_loss_derivatives(a->loss, margin, cd_ftrl_target(a, row, k)).slope;
             sums->sum[i] += change == 0 ? 0 : example.weight * slope * change;
         }
         length *= cd_ftrl_ratio(a->round);

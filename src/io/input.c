@@ -61,6 +61,13 @@ static void pass_over(void *context, const char *directory)
         observer->pass_over(observer->context, directory);
 }
 
+static cd_status load_binary(const cd_input *input, cd_source *source, cd_stream *stream, cd_error *err)
+{
+    if (cd_binary_load(stream, cd_path_name(source->path), &input->options, &source->binary, err) != CD_OK)
+        return err->status;
+    return cd_name_list_copy(cd_binary_label_names(source->binary), &source->label_names, err);
+}
+
 static cd_status add_arrays(cd_input *input, cd_error *err)
 {
     cd_source *source = input->sources = cd_allocate(1, sizeof *source, err);
@@ -69,14 +76,20 @@ static cd_status add_arrays(cd_input *input, cd_error *err)
     input->count = 1;
     source->path = cd_copy_of(CD_ARRAYS_NAME, sizeof CD_ARRAYS_NAME, 1, err);
     source->is_binary = input->size_is_exact = true;
-    if (source->path && cd_binary_load(NULL, source->path, &input->options, &source->binary, err) == CD_OK)
+    if (source->path && load_binary(input, source, NULL, err) == CD_OK)
         input->size = cd_binary_size(source->binary);
     return err->status;
 }
 
-static cd_status fail_labels_for_text(const cd_source *source, cd_error *err)
+static const char *labels_option(const cd_input *input)
 {
-    return cd_fail_usage(err, "--labels is for binary input, but %s is text", cd_path_name(source->path));
+    return input->options.held_out ? "valid-labels" : "labels";
+}
+
+static cd_status fail_labels_for_text(const cd_input *input, const cd_source *source, cd_error *err)
+{
+    return cd_fail_usage(err, "--%s is for binary input, but %s is text", labels_option(input),
+                         cd_path_name(source->path));
 }
 
 static void add_files(cd_input *input, char *const paths[], size_t count, cd_error *err)
@@ -108,9 +121,9 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
         add_files(input, paths, count, err);
     if (err->status == CD_OK && options->labels.name) {
         if (input->count > 1)
-            cd_fail_usage(err, "--labels goes with one data file, not %zu", input->count);
+            cd_fail_usage(err, "--%s goes with one data file, not %zu", labels_option(input), input->count);
         else if (input->sources[0].ranges > 0)
-            fail_labels_for_text(&input->sources[0], err);
+            fail_labels_for_text(input, &input->sources[0], err);
     }
     if (err->status != CD_OK) {
         cd_input_close(input);
@@ -188,10 +201,12 @@ cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd,
         if (content != CD_CONTENT_TEXT) {
             source->is_binary = true;
             cd_stream_map_from(stream, input->options.copies_files ? UINT64_MAX : 0);
-            cd_binary_load(stream, cd_path_name(source->path), &input->options, &source->binary, err);
+            load_binary(input, source, stream, err);
         } else if (input->options.labels.name) {
-            fail_labels_for_text(source, err);
+            fail_labels_for_text(input, source, err);
         } else {
+            if (input->options.threads > 1)
+                cd_stream_decompress_ahead(stream);
             *text = stream;
             return CD_OK;
         }
@@ -207,18 +222,38 @@ void cd_source_unload(cd_source *source)
     source->binary = NULL;
 }
 
-cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err)
+/* NULL unless the input is one binary file, or arrays. */
+static cd_binary *only_binary(cd_input *input, cd_error *err)
 {
     cd_source *source = &input->sources[0];
-    *columns = NULL;
     if (input->count > 1 || !source->is_binary)
-        return CD_OK;
+        return NULL;
     cd_stream *text = NULL;
     bool stopped;
     if (!source->binary && cd_source_start(input, source, -1, &text, &stopped, err) != CD_OK)
-        return err->status;
+        return NULL;
     cd_stream_close(text);
-    return source->binary ? cd_binary_columns(source->binary, columns, err) : CD_OK;
+    return source->binary;
+}
+
+cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err)
+{
+    cd_binary *binary = only_binary(input, err);
+    *columns = NULL;
+    return binary ? cd_binary_columns(binary, columns, err) : err->status;
+}
+
+cd_status cd_input_dense(cd_input *input, const cd_dense_rows **dense, cd_error *err)
+{
+    const cd_binary *binary = only_binary(input, err);
+    *dense = binary ? cd_binary_dense(binary) : NULL;
+    return err->status;
+}
+
+const cd_name_list *cd_input_label_names(const cd_input *input)
+{
+    static const cd_name_list none = {0};
+    return input->count > 0 ? &input->sources[0].label_names : &none;
 }
 
 cd_status cd_input_unload(cd_input *input, cd_error *err)
@@ -273,6 +308,7 @@ void cd_input_close(cd_input *input)
         free(input->sources[i].path);
         free((void *)input->sources[i].range_lines);
         cd_source_unload(&input->sources[i]);
+        cd_name_list_free(&input->sources[i].label_names);
     }
     free(input->sources);
     free(input);

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "device/rows.h"
+#include "io/label_file.h"
 #include "io/side_files.h"
-#include "io/tensor/tensor.h"
+#include "io/tensor/dense_rows.h"
 
 enum { CD_PIECE_BYTES = 1 << 20 };
 
@@ -12,6 +13,7 @@ enum { CD_PIECE_BYTES = 1 << 20 };
 typedef enum {
     CD_FIRST_FIELD_LABEL,       /* LABEL or LABEL:WEIGHT */
     CD_FIRST_FIELD_PLAIN_LABEL, /* a colon is refused as ambiguous, naming the two flags that settle it */
+    CD_FIRST_FIELD_LABEL_LIST,  /* LABEL,LABEL,... or, with a colon, the entry of a row that has none */
     CD_FIRST_FIELD_ENTRY,       /* no labels: every line is a row, even a blank one */
     CD_FIRST_FIELD_KEY,         /* every line is a list of bare keys, repeats kept, for `pull` */
 } cd_first_field;
@@ -53,10 +55,12 @@ typedef struct {
     cd_first_field first_field;
     cd_bad_row_rule bad_rows;
     bool needs_labels; /* binary input without labels is an error */
+    bool held_out;     /* these rows are those of --valid */
     bool keep_comments;
-    bool keep_slots;      /* every entry must have a slot, and repeated keys are not merged */
-    cd_numbers labels;    /* for input that has none */
-    bool has_padding_key; /* for padded batches */
+    bool keep_slots;                 /* every entry must have a slot, and repeated keys are not merged */
+    cd_label_source labels;          /* for binary input, in place of its own */
+    const cd_name_list *known_names; /* as in cd_label_format; it is first read along with the rows */
+    bool has_padding_key;            /* for padded batches */
     uint64_t padding_key;
     bool unpad; /* hand padded batches on as ragged rows, their repeated keys merged */
     int threads;
@@ -93,6 +97,13 @@ size_t cd_rows_file(const cd_rows *rows); /* which file a piece is from */
 /* Sets `*columns` if the input is one regular file that is stored by column, in order and with no repeats,
  * else NULL. They stay valid until the input is unloaded. Columns with no entry are left out. */
 cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_error *err);
+
+/* The same for a dense matrix, whose values are checked only as they are read. */
+cd_status cd_input_dense(cd_input *input, const cd_dense_rows **dense, cd_error *err);
+
+/* Once rows have come, on the first rank: the strings whose positions the labels are, unless those were
+ * known. Empty if the labels are numbers. */
+const cd_name_list *cd_input_label_names(const cd_input *input);
 
 /* Reads everything, once. Pieces without rows are not handed on. Memory does not grow with text's rows. */
 cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err);

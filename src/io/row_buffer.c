@@ -22,6 +22,7 @@ cd_status cd_row_buffer_reserve_rows(cd_row_buffer *b, size_t rows, cd_error *er
     grow(&b->weights, b->row_capacity, rows + 1, sizeof *b->weights, err);
     grow(&b->lines, b->row_capacity, rows + 1, sizeof *b->lines, err);
     grow(&b->bad, b->row_capacity, rows + 1, sizeof *b->bad, err);
+    grow(&b->list_start, b->row_capacity, rows + 1, sizeof *b->list_start, err);
     grow(&b->comment_start, b->row_capacity, rows + 1, sizeof *b->comment_start, err);
     const size_t capacity = grow(&b->start, b->row_capacity, rows + 1, sizeof *b->start, err);
     if (err->status == CD_OK)
@@ -43,7 +44,7 @@ cd_status cd_row_buffer_start(cd_row_buffer *b, size_t most_entries, cd_error *e
     if (cd_row_buffer_reserve_rows(b, 1, err) != CD_OK)
         return err->status;
     b->entry_capacity = capacity;
-    b->start[0] = b->comment_start[0] = 0;
+    b->list_start[0] = b->start[0] = b->comment_start[0] = 0;
     return CD_OK;
 }
 
@@ -174,8 +175,9 @@ cd_rows cd_row_buffer_view(const cd_row_buffer *b, bool with_comments)
 
 void cd_row_buffer_free(cd_row_buffer *b)
 {
-    void *arrays[] = {b->labels, b->weights, b->lines, b->bad,      b->start, b->comment_start,
-                      b->keys,   b->values,  b->slots, b->comments, b->cells, b->sums};
+    void *arrays[] = {b->labels,        b->weights, b->lines,      b->bad,          b->start,
+                      b->comment_start, b->keys,    b->values,     b->slots,        b->comments,
+                      b->cells,         b->sums,    b->list_start, b->listed_labels};
     for (size_t i = 0; i < CD_LENGTH(arrays); i++)
         free(arrays[i]);
     *b = (cd_row_buffer){0};

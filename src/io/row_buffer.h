@@ -14,7 +14,11 @@ typedef struct {
     double *labels, *weights;
     uint32_t *lines, *start, *comment_start;
     bool *bad;
+    int64_t *list_start;
     size_t row_capacity;
+
+    double *listed_labels;
+    size_t listed_capacity;
 
     uint64_t *keys;
     float *values;

@@ -54,9 +54,9 @@ static const char *breach_of(cd_number_rule rule, double number)
     return rule == CD_NOT_NEGATIVE && number < 0 ? "negative" : NULL;
 }
 
-/* Reads the `count` numbers that end a line. Returns NULL on failure. */
-static const char *read_numbers(const cd_line_reader *lines, bool first, const char *expected, const char *at,
-                                cd_number_rule rule, double *numbers, int count, cd_error *err)
+const char *cd_read_line_numbers(const cd_line_reader *lines, bool first, const char *expected,
+                                 const char *at, cd_number_rule rule, double *numbers, int count,
+                                 cd_error *err)
 {
     for (double *number = numbers; number < numbers + count; number++) {
         if (cd_ends_fields(*at))
@@ -94,8 +94,8 @@ static bool next_number(struct cd_number_file *file, double *number, cd_error *e
 {
     if (!file->source.array) {
         const char *field = cd_line_reader_next(&file->lines, err);
-        return field && read_numbers(&file->lines, file->count++ == 0, "one number", field, file->rule,
-                                     number, 1, err);
+        return field && cd_read_line_numbers(&file->lines, file->count++ == 0, "one number", field,
+                                             file->rule, number, 1, err);
     }
     if (file->count == file->source.count)
         return false;
@@ -189,7 +189,7 @@ static void read_keyed_lines(cd_line_reader *lines, int width, cd_number_rule ru
     const char *expected = width == 1 ? "KEY NUMBER" : "KEY LOW HIGH";
     for (const char *rest; err->status == CD_OK && (rest = next_keyed(lines, expected, list, err));) {
         double *numbers = list->items[list->count - 1].numbers;
-        if (!read_numbers(lines, false, expected, cd_skip_blanks(rest), rule, numbers, width, err) ||
+        if (!cd_read_line_numbers(lines, false, expected, cd_skip_blanks(rest), rule, numbers, width, err) ||
             width == 1)
             continue;
         if (numbers[0] > numbers[1])

@@ -2,6 +2,7 @@
  * a byte-order mark and any kind of line end change nothing. Blank and comment lines are skipped. */
 #pragma once
 
+#include "io/text/line_reader.h"
 #include "model/model.h"
 
 #include <stdint.h>
@@ -12,6 +13,12 @@ typedef enum {
     CD_WHOLE,        /* an integer of either sign */
     CD_MAY_BE_INFINITE,
 } cd_number_rule;
+
+/* Reads the `count` numbers that end a line, which may be the `first`. Returns NULL on failure, with a
+ * message that may say what was `expected`. */
+const char *cd_read_line_numbers(const cd_line_reader *lines, bool first, const char *expected,
+                                 const char *at, cd_number_rule rule, double *numbers, int count,
+                                 cd_error *err);
 
 /* One number a row: the file `name`, or else an array, which messages call `name`. A zeroed one is absent. */
 typedef struct {

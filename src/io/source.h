@@ -26,6 +26,7 @@ typedef struct {
 
     atomic_bool is_binary;
     cd_binary *binary; /* while it is loaded */
+    cd_name_list label_names;
 } cd_source;
 
 struct cd_input {

@@ -1,15 +1,28 @@
 #include "model/labels.h"
 
+#include <stdio.h>
+
 enum { PARTS = 256 };
+
+cd_label_text cd_describe_label(const cd_name_list *names, double label)
+{
+    cd_label_text described;
+    if (names && label >= 0 && label < names->count)
+        (void)snprintf(described.text, sizeof described.text, "%s", names->names[(int)label]);
+    else
+        (void)snprintf(described.text, sizeof described.text, "%.15g", label);
+    return described;
+}
 
 static cd_labelled_rows part_of(const cd_labelled_rows *rows, size_t part)
 {
     const cd_range share = cd_share_of((int64_t)rows->count, (int64_t)part, PARTS);
     return (cd_labelled_rows){(size_t)(share.end - share.first), rows->labels + share.first,
-                              rows->weights ? rows->weights + share.first : NULL};
+                              rows->weights ? rows->weights + share.first : NULL,
+                              cd_lists_from(rows->lists, share.first)};
 }
 
-size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
+static size_t add_labels(cd_label_set *set, const cd_labelled_rows *rows)
 {
     if (set->count > set->limit)
         return 0;
@@ -25,6 +38,18 @@ size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
             return row;
         lowest = set->labels[0];
         highest = set->labels[set->count - 1];
+    }
+    return rows->count;
+}
+
+size_t cd_label_set_add(cd_label_set *set, const cd_labelled_rows *rows)
+{
+    if (!cd_has_lists(rows->lists))
+        return add_labels(set, rows);
+    for (size_t row = 0; row < rows->count; row++) {
+        const cd_labelled_rows own = cd_labels_of_row(rows, row);
+        if (cd_given_weight(rows, row) > 0 && add_labels(set, &own) < own.count)
+            return row;
     }
     return rows->count;
 }
@@ -55,10 +80,13 @@ size_t cd_first_bad_label(const cd_labelled_rows *rows, cd_label_rule rule, cons
     if (rule == CD_ANY_LABEL)
         return first;
 #pragma omp parallel for reduction(min : first) if (rows->count >= CD_ROWS_WORTH_THREADS)
-    for (size_t row = 0; row < rows->count; row++)
-        if (!cd_label_obeys(rule, classes->labels, classes->count, rows->labels[row]) &&
-            cd_given_weight(rows, row) > 0)
-            first = CD_MIN(first, row);
+    for (size_t row = 0; row < rows->count; row++) {
+        const cd_labelled_rows own = cd_labels_of_row(rows, row);
+        for (size_t i = 0; i < own.count; i++)
+            if (!cd_label_obeys(rule, classes->labels, classes->count, own.labels[i]) &&
+                cd_given_weight(rows, row) > 0)
+                first = CD_MIN(first, row);
+    }
     return first;
 }
 

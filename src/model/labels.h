@@ -2,20 +2,39 @@
 #pragma once
 
 #include "base/limits.h"
-#include "model/classes.h"
+#include "base/name_list.h"
+#include "model/outputs.h"
 
 enum { CD_ROWS_WORTH_THREADS = 1 << 16 };
+
+/* A label for a message: its name, if `names` has any, or else its number. `names` may be NULL. */
+typedef struct {
+    char text[128];
+} cd_label_text;
+
+cd_label_text cd_describe_label(const cd_name_list *names, double label);
 
 /* A view of consecutive rows. */
 typedef struct {
     size_t count;
     const double *labels;
     const double *weights; /* NULL if all are 1 */
+    cd_label_lists lists;  /* if there are any, they stand in for `labels` */
 } cd_labelled_rows;
 
 static inline double cd_given_weight(const cd_labelled_rows *rows, size_t row)
 {
     return rows->weights ? rows->weights[row] : 1;
+}
+
+/* One row's labels, as if each were a row. */
+static inline cd_labelled_rows cd_labels_of_row(const cd_labelled_rows *rows, size_t row)
+{
+    if (!cd_has_lists(rows->lists))
+        return (cd_labelled_rows){.count = 1, .labels = rows->labels + row};
+    const cd_range list = cd_list_of(rows->lists, (int64_t)row);
+    return (cd_labelled_rows){.count = (size_t)(list.end - list.first),
+                              .labels = list.end > list.first ? rows->lists.labels + list.first : NULL};
 }
 
 /* Distinct labels, ascending. Start with `limit` alone set, from 2 to CD_MAX_CLASSES. Once `count` is past

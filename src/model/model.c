@@ -4,6 +4,9 @@
 
 #include <stdlib.h>
 
+const char *const cd_scheme_names[CD_SCHEME_COUNT] = {"one_label", "one_vs_rest", "multi_label",
+                                                      "multi_target"};
+
 cd_status cd_model_allocate(cd_model *model, size_t count, cd_error *err)
 {
     const size_t row_bytes = (size_t)model->outputs * sizeof(double);
@@ -26,6 +29,8 @@ cd_status cd_model_copy(const cd_model *from, cd_model *to, cd_error *err)
                  row_bytes = (size_t)from->outputs * sizeof(double);
     *to = *from;
     to->classes = cd_copy_of(from->classes, classes, sizeof(double), err);
+    to->names = (cd_name_list){0};
+    cd_name_list_copy(&from->names, &to->names, err);
     to->keys = cd_copy_of(from->keys, count, sizeof(uint64_t), err);
     to->weights = cd_copy_of(from->weights, count, row_bytes, err);
     to->bias = cd_copy_of(from->bias, 1, row_bytes, err);
@@ -41,6 +46,35 @@ cd_status cd_model_copy(const cd_model *from, cd_model *to, cd_error *err)
     return err->status;
 }
 
+cd_status cd_model_take_names(cd_model *model, const cd_name_list *names, cd_error *err)
+{
+    if (model->class_count == 0)
+        return cd_name_list_copy(names, &model->names, err);
+    for (int k = 0; names->count > 0 && k < model->class_count; k++) {
+        const char *name = names->names[(int)model->classes[k]];
+        model->classes[k] = cd_name_list_add(&model->names, name, strlen(name), err);
+    }
+    return err->status;
+}
+
+void cd_model_drop_zeros(cd_model *model)
+{
+    const size_t outputs = (size_t)model->outputs;
+    size_t kept = 0;
+    for (size_t j = 0; j < model->count; j++) {
+        const double *row = model->weights + j * outputs;
+        size_t k = 0;
+        while (k < outputs && row[k] == 0)
+            k++;
+        if (k == outputs)
+            continue;
+        memmove(model->weights + kept * outputs, row, outputs * sizeof *row);
+        model->keys[kept++] = model->keys[j];
+    }
+    model->compact = kept < model->count;
+    model->count = kept;
+}
+
 size_t cd_model_nonzeros(const cd_model *model)
 {
     size_t nonzeros = 0;
@@ -52,6 +86,7 @@ size_t cd_model_nonzeros(const cd_model *model)
 void cd_model_free(cd_model *model)
 {
     free(model->classes);
+    cd_name_list_free(&model->names);
     free(model->keys);
     free(model->weights);
     free(model->bias);

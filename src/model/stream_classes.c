@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "model/labels.h"
 
 #include <stdlib.h>
 
@@ -94,13 +95,27 @@ static bool take_number(const char **text, char ending, double *number)
     return taken;
 }
 
+/* Moves past a name and its equals sign. The name may hold commas and equals signs itself. */
+static bool take_name(const char **text, const cd_name_list *names, double *position)
+{
+    for (const char *end = strchr(*text, '='); end; end = strchr(end + 1, '=')) {
+        *position = cd_name_list_find(names, *text, (size_t)(end - *text));
+        if (*position != CD_NO_NAME) {
+            *text = end + 1;
+            return true;
+        }
+    }
+    return false;
+}
+
 static int by_label(const void *one, const void *other)
 {
     const cd_weighted_class *a = one, *b = other;
     return (a->label > b->label) - (a->label < b->label);
 }
 
-cd_status cd_class_weights_parse(const char *list, cd_class_weights *weights, cd_error *err)
+cd_status cd_class_weights_parse(const char *list, const cd_name_list *names, cd_class_weights *weights,
+                                 cd_error *err)
 {
     size_t count = 1;
     for (const char *c = list; *c; c++)
@@ -108,18 +123,26 @@ cd_status cd_class_weights_parse(const char *list, cd_class_weights *weights, cd
     cd_weighted_class *pairs = weights->pairs = cd_allocate(count, sizeof *pairs, err);
     if (!pairs)
         return err->status;
-    weights->count = count;
 
+    const bool named = names && names->count > 0;
     const char *rest = list;
-    for (size_t i = 0; i < count; i++)
-        if (!take_number(&rest, '=', &pairs[i].label) || !take_number(&rest, ',', &pairs[i].weight) ||
-            pairs[i].weight < 0)
+    for (count = 0; count == 0 || *rest || rest[-1] == ','; count++) {
+        cd_weighted_class pair;
+        if (named && !take_name(&rest, names, &pair.label))
+            return cd_fail(
+                err, "--class-weight takes balanced, or LABEL=W,..., and no row has the label at '%s'", rest);
+        if ((!named && !take_number(&rest, '=', &pair.label)) || !take_number(&rest, ',', &pair.weight) ||
+            pair.weight < 0)
             return cd_fail_usage(
                 err, "--class-weight takes balanced, or LABEL=W,... with no negative W, not '%s'", list);
+        pairs[count] = pair;
+    }
+    weights->count = count;
     qsort(pairs, count, sizeof *pairs, by_label);
     for (size_t i = 1; i < count; i++)
         if (pairs[i].label == pairs[i - 1].label)
-            return cd_fail_usage(err, "--class-weight names the label %.15g twice", pairs[i].label);
+            return cd_fail_usage(err, "--class-weight names the label %s twice",
+                                 cd_describe_label(names, pairs[i].label).text);
     return CD_OK;
 }
 

@@ -30,8 +30,9 @@ typedef struct {
     cd_weighted_class *pairs; /* labels ascending */
 } cd_class_weights;
 
-/* Reads LABEL=W,LABEL=W,... */
-cd_status cd_class_weights_parse(const char *list, cd_class_weights *weights, cd_error *err);
+/* Reads LABEL=W,LABEL=W,... With `names`, which may be NULL, each LABEL is one of them. */
+cd_status cd_class_weights_parse(const char *list, const cd_name_list *names, cd_class_weights *weights,
+                                 cd_error *err);
 
 /* 1 for a label that is not listed. */
 double cd_class_weights_find(const cd_class_weights *weights, double label);

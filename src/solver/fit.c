@@ -3,6 +3,7 @@
 #include "solver/descent/pass.h"
 #include "solver/kkt.h"
 #include "solver/newton/newton.h"
+#include "solver/single.h"
 #include "solver/smoothing.h"
 
 typedef struct {
@@ -250,7 +251,7 @@ static void start_from_no_bias(cd_solver *s)
     s->bias_is_best = false;
 }
 
-cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
+cd_status cd_single_fit(cd_solver *s, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
     if (options->classic && s->devices->total > 1)
         return cd_fail_usage(err, "--classic takes one feature at a time, so it cannot use several shards");

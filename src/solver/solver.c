@@ -6,6 +6,7 @@
 #include "solver/descent/pass.h"
 #include "solver/kkt.h"
 #include "solver/newton/newton.h"
+#include "solver/single.h"
 #include "solver/smoothing.h"
 
 #include <stdlib.h>
@@ -52,7 +53,6 @@ static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
     space->rows.loss = problem->loss;
     space->columns.penalties.fits_bias = problem->fits_bias;
     space->columns.penalties.positive = problem->positive;
-    set_row_array(space, &space->rows.target, s->data->labels);
     set_row_array(space, &space->rows.offset, problem->offsets);
     if (cd_can_be_smoothed(problem->loss))
         space->rows.anchor = cd_device_zeros(queue, (size_t)space->rows.count, sizeof *space->rows.anchor);
@@ -62,12 +62,20 @@ static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
     if (problem->standardize)
         space->columns.penalties.deviation = cd_device_zeros(queue, (size_t)space->columns.x.count,
                                                              sizeof *space->columns.penalties.deviation);
-    if (s->class_count == 0)
-        return;
-    double *classes = cd_device_copy_of(queue, s->classes, (size_t)s->class_count * sizeof *classes);
-    cd_run_label_to_target(queue, &(cd_label_to_target_args){space->rows, classes, s->class_count},
-                           space->rows.count);
-    queue->backend->release(queue, classes);
+}
+
+void cd_single_relabel(cd_solver *s, const double *labels)
+{
+    CD_FOR_SHARDS (s, space) {
+        cd_queue *queue = space->queue;
+        set_row_array(space, &space->rows.target, labels);
+        if (s->class_count == 0)
+            continue;
+        double *classes = cd_device_copy_of(queue, s->classes, (size_t)s->class_count * sizeof *classes);
+        cd_run_label_to_target(queue, &(cd_label_to_target_args){space->rows, classes, s->class_count},
+                               space->rows.count);
+        queue->backend->release(queue, classes);
+    }
 }
 
 /* The host's copy of the totals is laid out like the device's, so that one copy fetches them. */
@@ -101,7 +109,7 @@ static cd_status allocate_on_host(cd_solver *s, const cd_problem *problem, cd_er
     return CD_OK;
 }
 
-cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err)
+cd_solver *cd_single_new(const cd_dataset *data, const cd_problem *problem, cd_error *err)
 {
     cd_solver *s = cd_allocate(1, sizeof *s, err);
     if (!s)
@@ -117,14 +125,16 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
     for (int shard = 0; shard < s->devices->count; shard++)
         s->streams |= data->shards[shard].streamed;
     s->streams = cd_any_rank(s->devices, s->streams);
-    if (allocate_on_host(s, problem, err) == CD_OK)
+    if (allocate_on_host(s, problem, err) == CD_OK) {
         for (int shard = 0; shard < s->devices->count; shard++)
             set_up_shard(s, shard, problem);
+        cd_single_relabel(s, data->labels);
+    }
     if (cd_devices_finish(s->devices, err) == CD_OK)
         mirror_totals(s, err);
     if (err->status == CD_OK)
         return s;
-    cd_solver_free(s);
+    cd_single_free(s);
     return NULL;
 }
 
@@ -154,9 +164,9 @@ static void start_from_zero(cd_solver *s)
     s->bias_is_best = true;
 }
 
-cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
+cd_status cd_single_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
 {
-    s->total_weight = cd_total_weight(&(cd_labelled_rows){s->data->rows, s->data->labels, weights});
+    s->total_weight = cd_total_weight(&(cd_labelled_rows){.count = s->data->rows, .weights = weights});
     CD_FOR_SHARDS (s, space) {
         set_row_array(space, &space->rows.weight, weights);
         space->rows.weight_scale = (double)s->data->rows / s->total_weight;
@@ -167,13 +177,18 @@ cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *er
         cd_gather_moments(s, CD_EVERY_COLUMN);
         CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, find_deviation, .rows = space->rows);
     }
+    return cd_single_restart(s, err);
+}
+
+cd_status cd_single_restart(cd_solver *s, cd_error *err)
+{
     cd_empty_head(s);
     s->work_done = s->head.formed_at = 0;
     start_from_zero(s);
     return cd_devices_finish(s->devices, err);
 }
 
-cd_status cd_solver_start_from(cd_solver *s, const cd_model *model, cd_error *err)
+cd_status cd_single_start_from(cd_solver *s, const cd_model *model, cd_error *err)
 {
     const cd_keyed_values given = {model->count, model->keys, model->weights};
     CD_FOR_SHARDS (s, space) {
@@ -189,7 +204,7 @@ cd_status cd_solver_start_from(cd_solver *s, const cd_model *model, cd_error *er
     return cd_devices_finish(s->devices, err);
 }
 
-cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
+cd_status cd_single_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
 {
     const cd_fit_options options = {.selector = cd_selectors,
                                     .eta = 1,
@@ -202,7 +217,7 @@ cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
     cd_set_penalties(s, 0, 0, true);
     s->frozen = true;
     if (cd_is_smoothed(s) || cd_has_unpenalised_weights(s))
-        cd_solver_fit(s, &options, &(cd_fit_report){0}, err);
+        cd_single_fit(s, &options, &(cd_fit_report){0}, err);
     s->frozen = false;
     cd_set_penalties(s, 0, 0, false);
     *alpha = cd_is_rounding(s, cd_check_kkt(s)) ? 0 : cd_alpha_max(s);
@@ -219,7 +234,7 @@ cd_status cd_solver_weigh_validation(cd_solver *s, const double *weights, cd_err
     return cd_devices_finish(s->devices, err);
 }
 
-void cd_solver_free(cd_solver *s)
+void cd_single_free(cd_solver *s)
 {
     if (!s)
         return;

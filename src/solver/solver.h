@@ -1,4 +1,6 @@
 /* Minimises weighted mean loss + alpha |w|_1 + lambda / 2 |w|_2^2 on a loaded dataset.
+ * With independent outputs it minimises the sum of their objectives. Each is proved, and each has the limit
+ * on passes to itself.
  *
  * Not safe to share between threads. Under MPI, all ranks make the same calls and get the same results.
  * After a failure, only cd_solver_free may be called. Arrays are on the host, and are copied. */
@@ -19,6 +21,7 @@ typedef struct {
 
 typedef struct {
     cd_loss loss;
+    cd_scheme scheme;      /* with the dataset's labels and lists, it gives cd_output_label */
     int class_count;       /* 0 for regression */
     const double *classes; /* ascending; a row with any other label must have weight 0 */
     bool fits_bias;
@@ -41,6 +44,7 @@ typedef enum {
 
 typedef struct {
     cd_ending ending; /* in the final report only */
+    int output;       /* during a fit of independent outputs in turn: the one that this is about, from 1 */
     int passes;
     double objective;
     double gap; /* bounds the relative error; NAN after passes that come before the first bound */

@@ -43,6 +43,7 @@ struct cd_solver {
     const cd_dataset *data;
     cd_devices *devices;
     cd_workspace *shards;
+    struct cd_turns *turns; /* of independent outputs, or NULL */
     cd_loss loss;
     bool fits_bias;
     int outputs, class_count;

@@ -1,4 +1,5 @@
 /* Between a shard's columns and numbers that are named by key. cd_solver_export is the way back. */
+#include "solver/single.h"
 #include "solver/state.h"
 
 #include "base/memory.h"
@@ -173,7 +174,7 @@ static void finish_update_state(const cd_solver *s, cd_model *model)
         model->scales[j] *= root;
 }
 
-cd_status cd_solver_export(cd_solver *s, bool with_update_state, cd_model *model, cd_error *err)
+cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model, cd_error *err)
 {
     const size_t features = s->data->features, outputs = (size_t)s->outputs;
     const size_t most = s->devices->ranks ? INT32_MAX : UINT32_MAX;

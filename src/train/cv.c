@@ -73,7 +73,8 @@ static cd_status after_pass(void *context, const cd_fit_report *report, cd_error
     cv_state *s = context;
     cd_fit_report so_far = *report;
     so_far.passes += s->earlier_passes;
-    s->cv->journal.passes = so_far.passes;
+    /* Where outputs take turns, the later ones have all their passes still before them. */
+    s->cv->journal.passes = report->output > 0 ? s->earlier_passes : so_far.passes;
     return s->plan->observer.after_pass(s->plan->observer.context, &so_far, err);
 }
 

@@ -14,18 +14,25 @@ cd_status cd_train_state_loss(cd_train_job *job, cd_error *err)
     job->guesses_loss = !options->init && !options->given[OPT_LOSS];
     job->stated_loss =
         cd_options_loss(options, inherits ? job->inputs.init.loss.kind : (cd_loss_kind)options->loss);
+    job->data.guesses_loss = job->guesses_loss && cd_train_stated_scheme(options) == CD_ONE_LABEL;
     if (!inherits)
         return CD_OK;
+    const cd_scheme scheme = job->inputs.init.scheme;
+    if ((scheme == CD_ONE_VS_REST || scheme == CD_MULTI_LABEL) && cd_train_stated_scheme(options) != scheme)
+        return cd_fail_usage(err, "%s was trained with --%s: give that again, or else --loss", options->init,
+                             scheme == CD_ONE_VS_REST ? "one-vs-rest" : "multi-label");
     if (!cd_parameter_is_given(options, job->stated_loss.kind))
         job->stated_loss = job->inputs.init.loss;
     return cd_train_check_loss_usage(options, job->stated_loss.kind, err);
 }
 
 /* The rows of each of the first distinct labels. */
+enum { COUNTED_LABELS = 1000 };
+
 typedef struct {
     int count;
-    double labels[CD_MAX_CLASSES];
-    size_t rows[CD_MAX_CLASSES];
+    double labels[COUNTED_LABELS];
+    size_t rows[COUNTED_LABELS];
     size_t present, unlisted; /* rows */
 } label_counts;
 
@@ -41,7 +48,7 @@ static void count_labels(const cd_labelled_rows *rows, label_counts *c)
         c->present++;
         if (c->count > 0 && c->labels[at] == label) {
             c->rows[at]++;
-        } else if (c->count == CD_MAX_CLASSES) {
+        } else if (c->count == COUNTED_LABELS) {
             c->unlisted++;
         } else {
             at = cd_insert_class(c->labels, c->count, label);
@@ -89,6 +96,12 @@ cd_status cd_train_guess_loss(const cd_train_job *job, const cd_labelled_rows *r
                               cd_error *err)
 {
     const cd_label_set *distinct = &job->rows.classes;
+    const cd_scheme scheme = job->rows.scheme;
+    if (scheme != CD_ONE_LABEL || job->data.names.count > 0) {
+        const bool many = scheme == CD_ONE_LABEL && distinct->count > 2;
+        *loss = (cd_loss){.kind = scheme == CD_MULTI_TARGET ? CD_SQUARED : many ? CD_SOFTMAX : CD_LOGISTIC};
+        return cd_train_check_loss_usage(job->options, many ? CD_SOFTMAX : job->stated_loss.kind, err);
+    }
     *loss = (cd_loss){.kind = distinct->count == 2 ? CD_LOGISTIC : CD_SQUARED};
     if (distinct->count == 2)
         return CD_OK;

@@ -73,7 +73,9 @@ cd_status cd_folds_assign(cd_folds *folds, int count, const cd_label_set *classe
 cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *source, cd_error *err)
 {
     cd_label_set distinct = {.limit = CD_MAX_FOLDS};
-    cd_label_set_collect(&distinct, &(cd_labelled_rows){folds->rows.count, names, folds->rows.weights});
+    cd_label_set_collect(
+        &distinct,
+        &(cd_labelled_rows){.count = folds->rows.count, .labels = names, .weights = folds->rows.weights});
     if (distinct.count > CD_MAX_FOLDS)
         return cd_fail(err, "%s: more than %d distinct folds, which is the limit", source, CD_MAX_FOLDS);
     if (distinct.count < 2)
@@ -85,7 +87,8 @@ cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *
     return CD_OK;
 }
 
-cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes, cd_error *err)
+cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes,
+                                 const cd_name_list *names, cd_error *err)
 {
     struct {
         bool seen, spread;
@@ -102,9 +105,9 @@ cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *clas
     for (int k = 0; k < classes->count; k++)
         if (!found[k].spread)
             return cd_fail(err,
-                           "every row of class %.15g is in one fold, so the other folds cannot learn it; "
+                           "every row of class %s is in one fold, so the other folds cannot learn it; "
                            "cross-validation needs each class in at least two folds",
-                           classes->labels[k]);
+                           cd_describe_label(names, classes->labels[k]).text);
     return CD_OK;
 }
 
@@ -113,9 +116,10 @@ void cd_folds_saturated_losses(const cd_folds *folds, cd_loss loss, double *mean
     memset(means, 0, (size_t)folds->count * sizeof *means);
     for (size_t row = 0; row < folds->rows.count && cd_has_deviance(loss); row++) {
         const int fold = folds->of_row[row];
-        if (is_present(folds, row))
+        const cd_labelled_rows own = cd_labels_of_row(&folds->rows, row);
+        for (size_t i = 0; i < own.count && is_present(folds, row); i++)
             means[fold] += cd_given_weight(&folds->rows, row) / folds->weights[fold] *
-                           cd_saturated_loss(loss, folds->rows.labels[row]);
+                           cd_saturated_loss(loss, own.labels[i]);
     }
 }
 

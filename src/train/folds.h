@@ -21,7 +21,8 @@ cd_status cd_folds_assign(cd_folds *folds, int count, const cd_label_set *classe
 cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *source, cd_error *err);
 
 /* Fails if one fold has all the rows of a class, which the others then could not learn. */
-cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes, cd_error *err);
+cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes,
+                                 const cd_name_list *names, cd_error *err);
 
 /* Writes each fold's weighted mean of the saturated loss. */
 void cd_folds_saturated_losses(const cd_folds *folds, cd_loss loss, double *means);

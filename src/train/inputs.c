@@ -26,10 +26,14 @@ static cd_status read_bounds(const cd_options *options, cd_train_inputs *inputs,
     return err->status;
 }
 
-static cd_status parse_class_weights(const char *list, cd_train_inputs *inputs, cd_error *err)
+/* A list that may name strings waits for the labels. */
+static cd_status parse_class_weights(const cd_options *options, cd_train_inputs *inputs, cd_error *err)
 {
+    const char *list = options->class_weight;
     inputs->balanced = strcmp(list, "balanced") == 0;
-    return inputs->balanced ? CD_OK : cd_class_weights_parse(list, &inputs->class_weights, err);
+    return inputs->balanced || options->data.labels.name
+               ? CD_OK
+               : cd_class_weights_parse(list, NULL, &inputs->class_weights, err);
 }
 
 cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_error *err)
@@ -38,7 +42,7 @@ cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_
     inputs->borrows_init = call->model != NULL;
     if (call->model)
         inputs->init = *call->model;
-    if ((options->class_weight && parse_class_weights(options->class_weight, inputs, err) != CD_OK) ||
+    if ((options->class_weight && parse_class_weights(options, inputs, err) != CD_OK) ||
         (options->init && !call->model &&
          cd_call_read_model(call, options->init, &inputs->init, err) != CD_OK) ||
         (options->bounds && read_bounds(options, inputs, err) != CD_OK) ||

@@ -14,6 +14,7 @@ static cd_problem problem_of(const cd_train_job *job)
     const cd_train_inputs *inputs = &job->inputs;
     return (cd_problem){
         .loss = job->rows.loss,
+        .scheme = job->rows.scheme,
         .class_count = job->rows.classes.count,
         .classes = job->rows.classes.labels,
         .fits_bias = !job->options->no_bias,
@@ -72,15 +73,20 @@ static cd_status check_init(const cd_train_job *job, cd_error *err)
 {
     const cd_model *init = &job->inputs.init;
     const cd_label_set *classes = &job->rows.classes;
-    const int outputs = cd_output_count(job->rows.loss.kind, classes->count);
+    const int outputs = cd_train_outputs(job);
     if (init->outputs != outputs)
         return cd_fail(err, "%s: cannot start from a %s model with %d weights a key; this run has %d",
                        job->options->init, cd_losses[init->loss.kind].name, init->outputs, outputs);
-    for (int k = 0; outputs > 1 && k < outputs; k++)
-        if (init->classes[k] != classes->labels[k])
-            return cd_fail(
-                err, "%s: cannot start from a model of other classes: it has %.15g where the data has %.15g",
-                job->options->init, init->classes[k], classes->labels[k]);
+    const cd_name_list *names = cd_train_class_names(job);
+    const bool are_classes = init->class_count == classes->count && (outputs > 1 || init->names.count > 0);
+    for (int k = 0; are_classes && k < classes->count; k++) {
+        const cd_label_text theirs = cd_describe_label(&init->names, init->classes[k]),
+                            ours = cd_describe_label(names, classes->labels[k]);
+        if (strcmp(theirs.text, ours.text) != 0)
+            return cd_fail(err,
+                           "%s: cannot start from a model of other classes: it has %s where the data has %s",
+                           job->options->init, theirs.text, ours.text);
+    }
     return CD_OK;
 }
 
@@ -141,11 +147,16 @@ cd_status cd_train_complete_model(cd_train_job *job, cd_error *err)
     model->alpha = job->cv.path.points[job->cv.chosen].alpha;
     model->lambda = job->cv.path.points[job->cv.chosen].lambda;
     model->default_lambda = has_default_lambda(job->options) && !cd_train_has_path(job->options);
+    model->options = cd_train_options_json(job, err);
+    cd_model_take_names(model, &job->data.names, err);
+    if (job->options->compact) {
+        cd_model_drop_zeros(model);
+        return err->status;
+    }
     model->factors = cd_keyed_numbers_copy(&job->inputs.factors, 1, err);
     model->bounds = cd_keyed_numbers_copy(&job->inputs.bounds, 2, err);
     model->class_weights =
         cd_copy_of(job->rows.class_weights, (size_t)model->class_count, sizeof(double), err);
-    model->options = cd_train_options_json(job, err);
     return err->status;
 }
 
@@ -156,11 +167,9 @@ char *cd_train_options_json(const cd_train_job *job, cd_error *err)
         const char *name;
         bool used;
     } flags[] = {
-        {"classic", options->classic},
-        {"standardize", options->standardize},
-        {"penalty_factors", options->penalty_factors != NULL},
-        {"bounds", options->bounds != NULL},
-        {"positive", options->positive},
+        {"one_vs_rest", options->one_vs_rest}, {"classic", options->classic},
+        {"standardize", options->standardize}, {"penalty_factors", options->penalty_factors != NULL},
+        {"bounds", options->bounds != NULL},   {"positive", options->positive},
     };
     cJSON *object = cJSON_CreateObject();
     add_solver_options(object, &job->plan.fit, job->options);

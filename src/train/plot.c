@@ -122,8 +122,10 @@ static size_t trace_weights(const cd_plot *plot, const cd_train_job *job, cd_ser
         for (size_t point = 0; point < points; point++)
             values[point] = value_at(&plot->leaders[point], drawn[i]);
         if (job->model.outputs > 1)
-            (void)snprintf(series[i].name, sizeof series[i].name, "key %ju, class %g",
-                           (uintmax_t)drawn[i].key, job->model.classes[drawn[i].output]);
+            (void)snprintf(
+                series[i].name, sizeof series[i].name, "key %ju, %s %.16s", (uintmax_t)drawn[i].key,
+                job->model.class_count > 0 ? "class" : "target",
+                cd_describe_label(&job->model.names, cd_label_of_output(&job->model, drawn[i].output)).text);
         else
             (void)snprintf(series[i].name, sizeof series[i].name, "key %ju", (uintmax_t)drawn[i].key);
     }
@@ -175,14 +177,20 @@ static cd_status draw_convergence(const cd_plot *plot, const cd_train_job *job, 
                                   FILE *out, cd_error *err)
 {
     const size_t points = plot->pass_count;
-    const double last = job->cv.report.objective;
     double *passes = cd_allocate(4, points * sizeof *passes, err);
     if (!passes)
         return err->status;
     double *objectives = passes + points, *excesses = objectives + points, *gaps = excesses + points;
     bool has_gaps = false;
     for (size_t i = 0; i < points; i++) {
-        passes[i] = plot->passes[i].passes;
+        /* Outputs that take turns follow each other, each with its own objective. */
+        size_t end = i;
+        while (plot->passes[i].output > 0 && end + 1 < points &&
+               plot->passes[end + 1].output == plot->passes[i].output)
+            end++;
+        const double last =
+            plot->passes[i].output > 0 ? plot->passes[end].objective : job->cv.report.objective;
+        passes[i] = plot->passes[i].output > 0 ? (double)i + 1 : plot->passes[i].passes;
         objectives[i] = plot->passes[i].objective;
         excesses[i] = (objectives[i] - last) / fabs(last);
         gaps[i] = plot->passes[i].gap;

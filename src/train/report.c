@@ -11,11 +11,20 @@ static void say_loss(const cd_train_job *job)
                       : !job->guesses_loss          ? ", as in the model of --init"
                       : classes->count == 2         ? ", as there are two labels"
                                             : ", as there are more than two labels (--loss chooses another)";
-    if (job->rows.loss.kind == CD_SOFTMAX)
-        cd_inform(job->call->events, "loss %s over %d classes%s", name, classes->count, why);
+    static const char *const outputs[CD_SCHEME_COUNT] = {[CD_ONE_VS_REST] = "classes against the rest",
+                                                         [CD_MULTI_LABEL] = "labels",
+                                                         [CD_MULTI_TARGET] = "targets"};
+    const cd_name_list *names = cd_train_class_names(job);
+    if (job->rows.scheme != CD_ONE_LABEL)
+        cd_inform(job->call->events, "loss %s for each of %d %s", name, cd_train_outputs(job),
+                  outputs[job->rows.scheme]);
+    else if (job->rows.loss.kind == CD_SOFTMAX)
+        cd_inform(job->call->events, "loss %s over %d classes%s", name, classes->count,
+                  job->guesses_loss ? ", as the labels are strings" : why);
     else if (classes->count == 2)
-        cd_inform(job->call->events, "loss %s%s: %.15g is positive and %.15g negative", name, why,
-                  classes->labels[1], classes->labels[0]);
+        cd_inform(job->call->events, "loss %s%s: %s is positive and %s negative", name, why,
+                  cd_describe_label(names, classes->labels[1]).text,
+                  cd_describe_label(names, classes->labels[0]).text);
     else
         cd_inform(job->call->events, "loss %s%s", name, why);
 }
@@ -38,7 +47,7 @@ void cd_train_report_start(const cd_train_job *job)
 void cd_train_report_pass(const cd_train_job *job, const cd_fit_report *report)
 {
     const cd_cv *cv = &job->cv;
-    char gap[32] = "", place[64] = "";
+    char gap[32] = "", place[96] = "";
     if (!isnan(report->gap))
         (void)snprintf(gap, sizeof gap, " gap %.3g", report->gap);
     if (cv->fold != CD_ALL_FOLDS)
@@ -46,6 +55,9 @@ void cd_train_report_pass(const cd_train_job *job, const cd_fit_report *report)
                        job->rows.folds.count, cv->point + 1, cv->path.count);
     else if (cv->planned > 1)
         (void)snprintf(place, sizeof place, "strength %d/%d: ", cv->point + 1, cv->path.count);
+    if (report->output > 0)
+        (void)snprintf(place + strlen(place), sizeof place - strlen(place), "output %d/%d: ", report->output,
+                       cd_train_outputs(job));
 
     if (job->options->verbose) {
         cd_detail(job->call->events, "%spass %d objective %.15g seconds %.6f nonzeros %zu%s", place,
@@ -54,6 +66,7 @@ void cd_train_report_pass(const cd_train_job *job, const cd_fit_report *report)
     }
     const double fits = (double)cv->path.count * (job->rows.folds.count + 1);
     const double fraction = fits > 1                     ? fmin(cv->fits / fits, 1)
+                            : report->output > 0         ? (report->output - 1.0) / cd_train_outputs(job)
                             : job->plan.fit.exact_passes ? (double)report->passes / job->plan.fit.max_passes
                                                          : NAN;
     cd_show_progress(job->call->events, fraction, "%spass %d, objective %.8g", place, report->passes,
@@ -213,6 +226,7 @@ static cd_status report_json(const cd_train_job *job, cd_error *err)
     cd_json_count(object, "features", job->model.count);
     cd_json_count(object, "entries", set->entries - set->held_out_entries);
     cd_json_text(object, "loss", cd_losses[job->rows.loss.kind].name);
+    cd_json_count(object, "outputs", (uint64_t)job->model.outputs);
     cd_json_number(object, "alpha", job->model.alpha);
     cd_json_number(object, "lambda", job->model.lambda);
     cd_json_number(object, "objective", report->objective);

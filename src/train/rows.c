@@ -6,7 +6,8 @@
 
 static cd_labelled_rows training_rows(const cd_train_job *job)
 {
-    return (cd_labelled_rows){cd_training_row_count(&job->data), job->data.set->labels, job->rows.weights};
+    return (cd_labelled_rows){cd_training_row_count(&job->data), job->data.set->labels, job->rows.weights,
+                              job->data.set->lists};
 }
 
 /* Until hold_out has run, their weights follow those of the training rows. */
@@ -14,7 +15,13 @@ static cd_labelled_rows held_out_rows(const cd_train_job *job)
 {
     const size_t first = cd_training_row_count(&job->data);
     return (cd_labelled_rows){job->data.set->held_out_rows, job->data.set->labels + first,
-                              job->rows.own_weights + first};
+                              job->rows.own_weights + first,
+                              cd_lists_from(job->data.set->lists, (int64_t)first)};
+}
+
+static cd_label_text describe(const cd_train_job *job, double label)
+{
+    return cd_describe_label(cd_train_class_names(job), label);
 }
 
 static void multiply(double *weights, const cd_number_list *factors)
@@ -59,7 +66,12 @@ static cd_status settle_loss(cd_train_job *job, cd_error *err)
     cd_train_rows *rows = &job->rows;
     const cd_labelled_rows training = training_rows(job);
     rows->loss = job->stated_loss;
-    rows->classes.limit = rows->loss.kind == CD_SOFTMAX ? CD_MAX_CLASSES : 2;
+    if (cd_train_settle_scheme(job, err) != CD_OK)
+        return err->status;
+    const bool takes_many = rows->loss.kind == CD_SOFTMAX || rows->scheme == CD_ONE_VS_REST ||
+                            rows->scheme == CD_MULTI_LABEL ||
+                            (job->guesses_loss && cd_train_class_names(job)->count > 0);
+    rows->classes.limit = takes_many ? CD_MAX_CLASSES : 2;
     cd_label_set_collect(&rows->classes, &training);
     return job->guesses_loss ? cd_train_guess_loss(job, &training, &rows->loss, err) : CD_OK;
 }
@@ -68,24 +80,31 @@ static cd_status check_class_count(const cd_train_job *job, cd_error *err)
 {
     const cd_label_set *classes = &job->rows.classes;
     const char *loss = cd_losses[job->rows.loss.kind].name;
-    if (classes->count == 1)
-        return cd_fail(err, "the data has a single class, %.15g, and the %s loss needs two",
-                       classes->labels[0], loss);
+    const bool lists = job->rows.scheme == CD_MULTI_LABEL;
+    if (classes->count == 0)
+        return cd_fail(err, "no training row has a label");
+    if (classes->count == 1 && !lists)
+        return cd_fail(err, "the data has a single class, %s, and the %s loss needs two",
+                       describe(job, classes->labels[0]).text, loss);
     if (classes->count <= classes->limit)
         return CD_OK;
 
     const cd_labelled_rows training = training_rows(job);
     cd_label_set in_order = {.limit = classes->limit};
     const size_t row = cd_label_set_add(&in_order, &training);
-    if (job->rows.loss.kind == CD_SOFTMAX)
+    if (lists)
+        return cd_fail_at_row(job->call, &job->data, row, err, "there are more labels than the limit of %d",
+                              CD_MAX_CLASSES);
+    if (classes->limit == CD_MAX_CLASSES)
         return cd_fail_at_row(job->call, &job->data, row, err,
-                              "label %.15g takes softmax past its limit of %d classes; for a regression, use "
+                              "label %.15g takes %s past its limit of %d classes; for a regression, use "
                               "--loss squared",
-                              training.labels[row], CD_MAX_CLASSES);
+                              training.labels[row],
+                              job->rows.scheme == CD_ONE_VS_REST ? "--one-vs-rest" : loss, CD_MAX_CLASSES);
     return cd_fail_at_row(
         job->call, &job->data, row, err,
-        "a third label, %.15g, but the %s loss takes two classes; for more, use --loss softmax",
-        training.labels[row], loss);
+        "a third label, %s, but the %s loss takes two classes; for more, use --loss softmax or --one-vs-rest",
+        describe(job, training.labels[row]).text, loss);
 }
 
 /* `first` is the place of these rows in the dataset. */
@@ -96,11 +115,14 @@ static cd_status check_each_label(const cd_train_job *job, const cd_labelled_row
     const size_t row = cd_first_bad_label(rows, loss->labels, &job->rows.classes);
     if (row == rows->count)
         return CD_OK;
+    const cd_labelled_rows own = cd_labels_of_row(rows, row);
+    const double label = own.labels[cd_first_bad_label(&own, loss->labels, &job->rows.classes)];
     if (job->rows.classes.count > 0)
         return cd_fail_at_row(job->call, &job->data, first + row, err,
-                              "label %.15g is not among the classes of the training data", rows->labels[row]);
+                              "label %s is not among the classes of the training data",
+                              describe(job, label).text);
     return cd_fail_at_row(job->call, &job->data, first + row, err,
-                          "label %.15g is %s, which the %s loss rules out", rows->labels[row],
+                          "label %.15g is %s, which the %s loss rules out", label,
                           loss->labels == CD_PROPORTION       ? "not from 0 to 1"
                           : loss->labels == CD_LABEL_POSITIVE ? "not positive"
                                                               : "negative",
@@ -143,8 +165,8 @@ static cd_status find_class_factors(const cd_train_job *job, double *factors, cd
     for (size_t i = 0; i < job->inputs.class_weights.count; i++) {
         const cd_weighted_class given = job->inputs.class_weights.pairs[i];
         if (!cd_is_class(classes->labels, classes->count, given.label))
-            return cd_fail(err, "--class-weight names the label %.15g, which no training row has",
-                           given.label);
+            return cd_fail(err, "--class-weight names the label %s, which no training row has",
+                           describe(job, given.label).text);
         factors[cd_class_of(classes->labels, classes->count, given.label)] = given.weight;
     }
     return CD_OK;
@@ -156,6 +178,10 @@ static cd_status weigh_classes(cd_train_job *job, cd_error *err)
     const cd_dataset *set = job->data.set;
     cd_train_rows *rows = &job->rows;
     double factors[CD_MAX_CLASSES] = {0};
+    if (!job->inputs.balanced && !job->inputs.class_weights.pairs &&
+        cd_class_weights_parse(job->options->class_weight, cd_train_class_names(job),
+                               &job->inputs.class_weights, err) != CD_OK)
+        return err->status;
     if (find_class_factors(job, factors, err) != CD_OK)
         return err->status;
 #pragma omp parallel for if (set->rows >= CD_ROWS_WORTH_THREADS)
@@ -211,15 +237,17 @@ static cd_status make_folds(cd_train_job *job, cd_error *err)
 {
     const cd_options *options = job->options;
     cd_folds *folds = &job->rows.folds;
+    static cd_label_set no_classes;
+    const cd_label_set *classes = job->rows.scheme == CD_MULTI_LABEL ? &no_classes : &job->rows.classes;
     folds->rows = training_rows(job);
     if ((options->data.folds.name
              ? cd_folds_from_names(folds, job->inputs.training.folds.numbers, options->data.folds.name, err)
-             : cd_folds_assign(folds, options->cv, &job->rows.classes, options->seed, err)) != CD_OK)
+             : cd_folds_assign(folds, options->cv, classes, options->seed, err)) != CD_OK)
         return err->status;
     if (options->given[OPT_CV] && folds->count != options->cv)
         return cd_fail(err, "%s: %d folds, but --cv asks for %d", options->data.folds.name, folds->count,
                        options->cv);
-    return cd_folds_check_classes(folds, &job->rows.classes, err);
+    return cd_folds_check_classes(folds, classes, cd_train_class_names(job), err);
 }
 
 cd_status cd_train_prepare_rows(cd_train_job *job, cd_error *err)
@@ -234,7 +262,8 @@ cd_status cd_train_prepare_rows(cd_train_job *job, cd_error *err)
         return err->status;
     if (settle_loss(job, err) != CD_OK || check_labels(job, err) != CD_OK)
         return err->status;
-    if (options->given[OPT_VALID]) {
+    /* A listed label that training lacks has no output, and so no say in the choice. */
+    if (options->given[OPT_VALID] && job->rows.scheme != CD_MULTI_LABEL) {
         const cd_labelled_rows held_out = held_out_rows(job);
         if (check_each_label(job, &held_out, training.count, err) != CD_OK)
             return err->status;

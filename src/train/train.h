@@ -25,6 +25,7 @@ typedef struct {
 /* Arrays cover all rows, the held-out ones last, and are NULL where that means all 1, or no offsets. */
 typedef struct {
     cd_loss loss;
+    cd_scheme scheme;
     cd_label_set classes; /* empty for regression */
     double total_weight;  /* of the training rows */
     const double *weights;
@@ -68,12 +69,23 @@ cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_
 uint64_t cd_train_inputs_hash(const cd_train_inputs *inputs);
 void cd_train_inputs_free(cd_train_inputs *inputs);
 
+/* scheme.c */
+
+cd_scheme cd_train_stated_scheme(const cd_options *options);
+
+/* Once the data is loaded: sets the rows' scheme, and fails if it goes against the labels or the loss. */
+cd_status cd_train_settle_scheme(cd_train_job *job, cd_error *err);
+
+const cd_name_list *cd_train_class_names(const cd_train_job *job); /* empty unless the classes are strings */
+int cd_train_outputs(const cd_train_job *job);
+
 /* default_loss.c */
 
 /* Once the inputs are read: takes the loss from the options or from --init, if either has one. */
 cd_status cd_train_state_loss(cd_train_job *job, cd_error *err);
 
-/* For two distinct labels, logistic. For more, squared, unless they look like classes with a few strays. */
+/* For two distinct labels, logistic. For more, softmax if they are strings, and else squared, unless they
+ * look like classes with a few strays. */
 cd_status cd_train_guess_loss(const cd_train_job *job, const cd_labelled_rows *rows, cd_loss *loss,
                               cd_error *err);
 

@@ -3,10 +3,19 @@
 #include "call/setup.h"
 
 static const cd_option_id exclusions[][2] = {
-    {OPT_PATH, OPT_ALPHA},      {OPT_PATH, OPT_LAMBDA},    {OPT_L1_RATIO, OPT_ALPHA},
-    {OPT_L1_RATIO, OPT_LAMBDA}, {OPT_PATH_MIN, OPT_ALPHA}, {OPT_PATH_MIN, OPT_LAMBDA},
-    {OPT_VALID, OPT_CV},        {OPT_VALID, OPT_FOLDS},    {OPT_PASSES, OPT_MAX_PASSES},
-    {OPT_PATH, OPT_COST},       {OPT_L1_RATIO, OPT_COST},  {OPT_PATH_MIN, OPT_COST},
+    {OPT_MULTI_LABEL, OPT_CLASS_WEIGHT},
+    {OPT_PATH, OPT_ALPHA},
+    {OPT_PATH, OPT_LAMBDA},
+    {OPT_L1_RATIO, OPT_ALPHA},
+    {OPT_L1_RATIO, OPT_LAMBDA},
+    {OPT_PATH_MIN, OPT_ALPHA},
+    {OPT_PATH_MIN, OPT_LAMBDA},
+    {OPT_VALID, OPT_CV},
+    {OPT_VALID, OPT_FOLDS},
+    {OPT_PASSES, OPT_MAX_PASSES},
+    {OPT_PATH, OPT_COST},
+    {OPT_L1_RATIO, OPT_COST},
+    {OPT_PATH_MIN, OPT_COST},
     {OPT_LAMBDA, OPT_COST},
 };
 
@@ -41,9 +50,14 @@ static cd_status check_each(const cd_options *options, const need *needs, size_t
 
 cd_status cd_train_check_loss_usage(const cd_options *options, cd_loss_kind loss, cd_error *err)
 {
-    const need offsets = {OPT_OFFSETS, loss != CD_SOFTMAX, "a loss other than softmax"};
-    return cd_check_parameters(options, loss, err) != CD_OK ? err->status
-                                                            : check_each(options, &offsets, 1, err);
+    const bool divides =
+        cd_losses[loss].labels == CD_TWO_CLASSES || (!options->given[OPT_LOSS] && !options->init);
+    const need needs[] = {{OPT_OFFSETS, loss != CD_SOFTMAX, "a loss other than softmax"},
+                          {OPT_ONE_VS_REST, divides, "--loss logistic, squared_hinge or hinge"},
+                          {OPT_MULTI_LABEL, divides, "--loss logistic, squared_hinge or hinge"}};
+    return cd_check_parameters(options, loss, err) != CD_OK
+               ? err->status
+               : check_each(options, needs, CD_LENGTH(needs), err);
 }
 
 static cd_status check_needs(const cd_options *options, cd_error *err)
@@ -56,6 +70,7 @@ static cd_status check_needs(const cd_options *options, cd_error *err)
         {OPT_L1_RATIO, cd_train_has_path(options), "--path, --cv or --valid"},
         {OPT_PATH_MIN, cd_train_has_path(options), "--path, --cv or --valid"},
         {OPT_PICK, cd_train_validates(options), "--cv or --valid"},
+        {OPT_VALID_LABELS, given[OPT_VALID], "--valid"},
         {OPT_VALID_WEIGHTS, given[OPT_VALID], "--valid"},
         {OPT_VALID_OFFSETS, given[OPT_VALID] && given[OPT_OFFSETS], "--valid and --offsets"},
         {OPT_VALID, !given[OPT_OFFSETS] || given[OPT_VALID_OFFSETS],

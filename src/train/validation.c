@@ -1,21 +1,38 @@
 #include "train/cv.h"
 
+#include "solver/single.h"
 #include "solver/state.h"
 
-/* The first round finds the mean, around which the second measures the spread. Every shard has
- * all margins. */
+/* A rare label may be in none of a fold's training rows. Its bias alone then takes the loss to 0, whatever
+ * the penalty, and its huge loss on the held-out rows would only drown the other outputs' standard error. */
+static bool has_one_class(const cd_solver *s)
+{
+    return s->class_count > 0 && s->objective.true_value <= 1e-20 * (double)s->data->rows;
+}
+
+/* A round for each output finds the mean, around which one more measures the spread. Every shard has all
+ * margins. */
 cd_status cd_solver_validation_loss(cd_solver *s, double *mean, double *standard_error, cd_error *err)
 {
     const cd_workspace *space = &s->shards[0];
     cd_sum_validation_loss_args args = {.rows = space->rows,
                                         .weights = space->validation_weight,
                                         .log_link = cd_losses[s->loss.kind].log_link};
-    for (int round = 0; round < 2; round++) {
+    const int turns = cd_solver_turns(s);
+    if (turns > 1)
+        args.earlier = cd_device_zeros(space->queue, (size_t)space->rows.count, sizeof *args.earlier);
+    *mean = 0;
+    for (int round = 0; round <= turns && cd_solver_take_turn(s, CD_MIN(round, turns - 1), err) == CD_OK;
+         round++) {
+        args.adds = round < turns - 1;
+        args.is_left_out = turns > 1 && has_one_class(s);
         cd_run_sum_validation_loss(space->queue, &args, space->rows.count, space->row_totals);
         cd_read_totals(s);
         args.centre = cd_row_total(s, 0, CD_VALID_EXCESS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
+        if (round < turns)
+            *mean += cd_row_total(s, 0, CD_VALID_LOSS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
     }
-    *mean = cd_row_total(s, 0, CD_VALID_LOSS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
+    space->queue->backend->release(space->queue, args.earlier);
     *standard_error = sqrt(cd_row_total(s, 0, CD_VALID_SQUARES)) / cd_row_total(s, 0, CD_VALID_WEIGHT);
     return cd_devices_finish(s->devices, err);
 }
@@ -36,7 +53,7 @@ static double read_largest(cd_solver *s)
     return largest / (double)s->data->rows;
 }
 
-cd_status cd_solver_restraint(cd_solver *s, cd_restraint *restraint, cd_error *err)
+static void add_restraint(cd_solver *s, cd_restraint *restraint)
 {
     const double alpha = s->alpha, lambda = s->lambda;
     cd_set_penalties(s, 0, 0, false);
@@ -44,19 +61,29 @@ cd_status cd_solver_restraint(cd_solver *s, cd_restraint *restraint, cd_error *e
         gather_output(s, k);
         CD_SUM_COLUMNS(s, CD_EVERY_COLUMN, k, sum_gains, .output = k);
     }
-    *restraint = (cd_restraint){.largest_gain = read_largest(s)};
+    restraint->largest_gain = fmax(restraint->largest_gain, read_largest(s));
     for (int k = 0; k < s->outputs; k++)
         restraint->total_gain += cd_column_total(s, k, CD_LONE_GAINS) / (double)s->data->rows;
     cd_set_penalties(s, alpha, lambda, false);
+}
+
+cd_status cd_solver_restraint(cd_solver *s, cd_restraint *restraint, cd_error *err)
+{
+    *restraint = (cd_restraint){0};
+    for (int turn = 0; turn < cd_solver_turns(s) && cd_solver_take_turn(s, turn, err) == CD_OK; turn++)
+        add_restraint(s, restraint);
     return cd_devices_finish(s->devices, err);
 }
 
 cd_status cd_solver_largest_curvature(cd_solver *s, double *curvature, cd_error *err)
 {
-    for (int k = 0; k < s->outputs; k++) {
-        gather_output(s, k);
-        CD_SUM_COLUMNS(s, CD_EVERY_COLUMN, k, note_curvature);
+    *curvature = 0;
+    for (int turn = 0; turn < cd_solver_turns(s) && cd_solver_take_turn(s, turn, err) == CD_OK; turn++) {
+        for (int k = 0; k < s->outputs; k++) {
+            gather_output(s, k);
+            CD_SUM_COLUMNS(s, CD_EVERY_COLUMN, k, note_curvature);
+        }
+        *curvature = fmax(*curvature, read_largest(s));
     }
-    *curvature = read_largest(s);
     return cd_devices_finish(s->devices, err);
 }

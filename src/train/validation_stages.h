@@ -9,6 +9,9 @@ typedef struct {
     const double *weights; /* of the rows */
     bool log_link;
     double centre;
+    double *earlier;  /* each row's d, summed over the independent outputs before this one; or NULL */
+    bool is_left_out; /* this output counts as 0 */
+    bool adds;        /* this one's to that */
 } cd_sum_validation_loss_args;
 
 /* With the row's weight v, and d = loss - saturated loss, the sums of: */
@@ -25,12 +28,14 @@ CD_SHARED void cd_stage_sum_validation_loss(const cd_sum_validation_loss_args *a
     const double weight = a->weights[row];
     if (weight == 0)
         return;
-    const double loss = cd_loss_after(&a->rows, row, 0);
+    const double loss = a->is_left_out ? 0 : cd_loss_after(&a->rows, row, 0);
     const double excess = loss - cd_least_loss(a->rows.loss, a->log_link, a->rows.target[row]);
-    const double spread = weight * (excess - a->centre);
+    const double whole = excess + (a->earlier ? a->earlier[row] : 0), spread = weight * (whole - a->centre);
+    if (a->adds)
+        a->earlier[row] = whole;
     sums->sum[CD_VALID_WEIGHT] += weight;
     sums->sum[CD_VALID_LOSS] += weight * loss;
-    sums->sum[CD_VALID_EXCESS] += weight * excess;
+    sums->sum[CD_VALID_EXCESS] += weight * whole;
     sums->sum[CD_VALID_SQUARES] += spread * spread;
 }
 

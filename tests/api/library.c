@@ -311,7 +311,7 @@ Test(library, bad_arrays_are_refused_with_their_place)
     weights[9] = 1;
     x[1][2] = NAN;
     assert_refused(gpucd_train(context, NULL, table, NULL, NULL, &model), GPUCD_FAILED,
-                   "element 9 of \"values\" is NaN");
+                   "the matrix: row 2: the value in column 2 is NaN");
 }
 
 static int cancel_later(void *events_left, gpucd_event event, const char *text, size_t size, double number)

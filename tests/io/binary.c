@@ -178,7 +178,7 @@ Test(io_binary, inconsistent_padded_batches_are_refused)
                             {VECTOR("lengths", CD_I32, int32_t, 2), "2 are needed"},
                             {GRID("values", CD_F16, uint16_t, 0, 0x7c00, 0, 0), "row 1: a value is NaN"},
                             {VECTOR("values", CD_F32, float, 1, 1, 1, 1), "shape"},
-                            {VECTOR("labels", CD_F32, float, 0), "2 are needed"},
+                            {VECTOR("labels", CD_F32, float, 0), "has 2 rows"},
                             {GRID("ids", CD_F32, float, 1, 2, 3, 4), "I32, I64 or U64"}};
     for (size_t i = 0; i < CD_LENGTH(faults); i++)
         assert_contains(error_with(good, 3, faults[i].tensor), faults[i].cause);

@@ -148,8 +148,7 @@ Test(io_foreign, what_cannot_be_read_is_explained)
         {"logistic.liblinear", "8s/.*/nan/", "bad:8: "},
         {"logistic.liblinear", "s/nr_feature 5/nr_feature 2000000000/", "truncated"},
         {"logistic.liblinear", "s/label 1 0/label 1 1/", "distinct"},
-        {"regression.liblinear", "s/L2R_L2LOSS_SVR/ONECLASS_SVM/", "ONECLASS_SVM"},
-        {"classes.liblinear", "s/L2R_L2LOSS_SVC/L2R_LR/", "against the rest"}};
+        {"regression.liblinear", "s/L2R_L2LOSS_SVR/ONECLASS_SVM/", "ONECLASS_SVM"}};
     for (size_t i = 0; i < CD_LENGTH(edits); i++)
         assert_fails(shell("sed '%s' %s > bad; gpucd dump -m bad", edits[i][1], fixture(edits[i][0])), 1,
                      edits[i][2]);

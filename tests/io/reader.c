@@ -1,6 +1,8 @@
 /* Files, pipes, compression, threads and ranks. */
 #include "io/rows.h"
 
+#include "io/file/gzip.h"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
@@ -159,6 +161,37 @@ Test(io_reader, damaged_compression_never_changes_the_rows)
                       compressors[i], at);
         }
     }
+}
+
+/* The name makes the header long enough to have parts of its own. */
+Test(io_reader, gzip_may_come_in_pieces_of_any_size)
+{
+    const outcome packed =
+        shell("seq 300 > a-long-name; gzip -c a-long-name; head -c 3 /dev/zero; seq 301 320 | gzip");
+    const char *expected = shell("seq 320").out;
+    for (size_t step = 1; step < 40; step++) {
+        cd_gzip *gzip = keep(cd_gzip_new(&(cd_error){0}));
+        char text[2048] = "";
+        for (size_t in = 0, out = 0, room = 1; in < packed.out_size || room > 0; out += room) {
+            size_t size = CD_MIN(step, packed.out_size - in);
+            room = step * 7 % 64 + 1;
+            if (cd_gzip_inflate(gzip, packed.out + in, &size, text + out, &room))
+                cr_assert_fail("pieces of %zu fail at byte %zu", step, in);
+            in += size;
+        }
+        cr_assert(cd_gzip_is_whole(gzip));
+        cr_assert_str_eq(text, expected);
+    }
+}
+
+Test(io_reader, a_large_file_is_decompressed_ahead_and_fails_as_a_small_one_does)
+{
+    assert_status(
+        shell("seq 1500000 | gzip -1 > whole; head -c -5 whole > cut; { echo x | gzip; cat whole; } > bad"),
+        0);
+    assert_contains(gpucd_ok("info whole --threads 3").out, "mean_label\t750000.5\n");
+    assert_fails(gpucd("info cut --threads 3"), 1, "cut: the gzip data is truncated");
+    assert_fails(gpucd("info bad --threads 3"), 1, "bad:1: ");
 }
 
 /* A pipe that has this text, and stays open. */

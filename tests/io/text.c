@@ -219,7 +219,7 @@ static bool print_with_libc(const char *entries, FILE *out)
             return false;
         at = end + 1;
         const double value = strtod(at, &end);
-        if (end == at || (*end && *end != ' '))
+        if (end == at || (*end && *end != ' ') || isinf((float)value))
             return false;
         (void)fprintf(out, " %" PRIu64 ":%.9g", key, (float)value);
         at = end;
@@ -240,7 +240,18 @@ static char *uniform_entries(uint64_t *state, int shape, uint64_t count)
         (void)fprintf(out, " %" PRIu64,
                       (shape == 1 ? wide / 1000 : next_random(state) % 120000 >> choice % 18) * 1000 + i);
         const double value = (double)(next_random(state) % 2000000000) / 1e8 - 10;
-        (void)(shape < 2 ? fprintf(out, ":1") : fprintf(out, ":%.*f", (int)((choice >> 16) % 9), value));
+        /* Halfway between two floats, where the last digit decides, or else anywhere. */
+        const double long_value =
+            ldexp(choice >> 32 & 15 ? value : (double)(choice >> 39 | 1 << 24 | 1) / (1 << 23),
+                  (int)((choice >> 24) % 64) - 40);
+        if (shape < 3)
+            (void)(shape < 2 ? fprintf(out, ":1") : fprintf(out, ":%.*f", (int)((choice >> 16) % 9), value));
+        else
+            (void)fprintf(out,
+                          shape == 3   ? ":%.*g"
+                          : shape == 4 ? ":%.*e"
+                                       : ":%.*f",
+                          (int)((choice >> 16) % 25), long_value);
     }
     (void)fclose(out);
     return keep(text);
@@ -249,13 +260,13 @@ static char *uniform_entries(uint64_t *state, int shape, uint64_t count)
 Test(io_text, fast_paths_accept_what_libc_accepts)
 {
     uint64_t state = 0;
-    for (int trial = 0; trial < 3000; trial++) {
-        const bool whole = trial % 20 == 0;
-        char *entries = uniform_entries(&state, trial % 3, 1 + next_random(&state) % (whole ? 900 : 9));
+    for (int trial = 0; trial < 6000; trial++) {
+        const bool whole = trial % 19 == 0;
+        char *entries = uniform_entries(&state, trial % 6, 1 + next_random(&state) % (whole ? 900 : 9));
         const char replacements[] = "/;.-+ 9\xb1";
         char *changed = entries + next_random(&state) % strlen(entries);
         if (!whole && *changed != ' ') /* Two entries joined could be SLOT:KEY:VALUE. */
-            *changed = replacements[trial / 3 % (sizeof replacements - 1)];
+            *changed = replacements[trial / 6 % (sizeof replacements - 1)];
         char *expected;
         size_t size;
         FILE *out = open_memstream(&expected, &size);

@@ -20,7 +20,7 @@ typedef struct {
 
 static cd_status check_usage(const cd_options *options, const cd_model *old, cd_error *err)
 {
-    const cd_option_id companions[] = {OPT_VALID_WEIGHTS, OPT_VALID_OFFSETS};
+    const cd_option_id companions[] = {OPT_VALID_LABELS, OPT_VALID_WEIGHTS, OPT_VALID_OFFSETS};
     for (size_t i = 0; i < CD_LENGTH(companions); i++)
         if (options->given[companions[i]] && !options->given[OPT_VALID])
             return cd_fail_usage(err, "--%s goes with --valid", options->given[companions[i]]);
@@ -40,7 +40,7 @@ cd_status cd_guard_start(cd_guard *guard, const cd_call *call, const cd_model *o
     guard->options.data = options->valid;
 
     cd_input *input;
-    cd_call_open(call, &options->valid, NULL, (cd_input_options){0}, &input, err);
+    cd_call_open(call, &options->valid, NULL, (cd_input_options){.held_out = true}, &input, err);
     cd_input_close(input);
     if (err->status != CD_OK || !old)
         return err->status;
@@ -71,11 +71,19 @@ static cd_status join_models(const cd_model *old, const cd_model *model, cd_mode
     return CD_OK;
 }
 
-static double loss_of(const cd_model *model, const double *margins, double target)
+/* Summed over independent outputs. With no `margins`, the least that it can be. */
+static double loss_of(const cd_model *model, const double *margins, const cd_rows *rows, size_t row)
 {
-    return model->loss.kind == CD_SOFTMAX
-               ? cd_softmax_loss(cd_softmax_of(margins, model->outputs, 1), margins[(int)target])
-               : cd_loss_value(model->loss, margins[0], target);
+    double sum = 0;
+    for (int k = 0; k < model->outputs; k++) {
+        const double target = cd_target_of_row(model, rows->labels, rows->lists, row, k);
+        if (model->loss.kind == CD_SOFTMAX)
+            return margins ? cd_softmax_loss(cd_softmax_of(margins, model->outputs, 1), margins[(int)target])
+                           : 0;
+        sum +=
+            margins ? cd_loss_value(model->loss, margins[k], target) : cd_saturated_loss(model->loss, target);
+    }
+    return sum;
 }
 
 static cd_status compare_piece(void *context, int worker, const cd_scored *piece, cd_error *err)
@@ -87,20 +95,19 @@ static cd_status compare_piece(void *context, int worker, const cd_scored *piece
     for (size_t row = 0; row < rows->count; row++) {
         const double given = piece->given.weights ? piece->given.weights[row] : 1, label = rows->labels[row];
         char why[CD_REASON_BYTES];
-        if (given > 0 && !cd_label_fits(model, label, why) &&
+        if (given > 0 && !cd_row_fits(model, rows->labels, rows->lists, row, why) &&
             cd_rows_reject(rows, row, err, "%s", why) != CD_OK)
             return err->status;
         if (given == 0 || cd_row_is_bad(rows, row))
             continue;
         const double *margins = piece->numbers + 2 * row * (size_t)model->outputs;
         const double v = given * cd_class_weight(model, label);
-        const double target = cd_loss_target(model->loss, model->classes, model->class_count, label);
-        const double before = loss_of(model, margins, target),
-                     after = loss_of(model, margins + model->outputs, target);
+        const double before = loss_of(model, margins, rows, row),
+                     after = loss_of(model, margins + model->outputs, rows, row);
         const double d = after - before;
         const double terms[SUMS] = {
             [WEIGHT] = v,           [OLD_LOSS] = v * before,
-            [NEW_LOSS] = v * after, [OLD_EXCESS] = v * (before - cd_saturated_loss(model->loss, target)),
+            [NEW_LOSS] = v * after, [OLD_EXCESS] = v * (before - loss_of(model, NULL, rows, row)),
             [V_D] = v * d,          [VV] = v * v,
             [VV_D] = v * v * d,     [VV_DD] = v * v * d * d};
         for (int i = 0; i < SUMS; i++)
@@ -148,7 +155,7 @@ cd_status cd_guard_check(cd_guard *guard, const cd_model *model, cd_error *err)
 {
     if (guard->old.outputs == 0)
         return CD_OK;
-    cd_scoring scoring = {0};
+    cd_scoring scoring = {.stream = {.model = model, .held_out = true}, 0};
     const cd_call call = {
         .options = &guard->options, .events = guard->events, .model = &scoring.loaded.model};
     comparison work = {.model = model,

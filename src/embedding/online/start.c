@@ -32,7 +32,7 @@ static cd_status take_class_weights(const char *list, cd_model *model, cd_error 
 {
     cd_class_weights given = {0};
     model->class_weights = cd_allocate((size_t)model->class_count, sizeof *model->class_weights, err);
-    if (model->class_weights && cd_class_weights_parse(list, &given, err) == CD_OK)
+    if (model->class_weights && cd_class_weights_parse(list, NULL, &given, err) == CD_OK)
         for (int k = 0; k < model->class_count; k++)
             model->class_weights[k] = cd_class_weights_find(&given, model->classes[k]);
     free(given.pairs);

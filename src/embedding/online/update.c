@@ -6,6 +6,7 @@
 #include "embedding/scoring/stream.h"
 #include "io/model/model_formats.h"
 #include "io/text/json.h"
+#include "model/labels.h"
 #include "model/stream_classes.h"
 
 #include <inttypes.h>
@@ -60,6 +61,17 @@ static bool is_new_class(const updating *work, double label)
     return work->is_new && cd_class_is_new(&work->finder, label);
 }
 
+/* Learning the rest of such a row would lose that label in silence. */
+static bool lists_unknown_label(const cd_model *model, const cd_rows *rows, size_t row)
+{
+    const cd_labelled_rows own =
+        cd_labels_of_row(&(cd_labelled_rows){.labels = rows->labels, .lists = rows->lists}, row);
+    for (size_t i = 0; rows->lists.start && i < own.count; i++)
+        if (!cd_is_class(model->classes, model->class_count, own.labels[i]))
+            return true;
+    return false;
+}
+
 /* Sets the range's end at the next bad row or label of a new class, after adding the class that it starts
  * with. */
 static cd_status check_labels(updating *work, const cd_rows *rows, cd_row_range *range, cd_error *err)
@@ -77,8 +89,11 @@ static cd_status check_labels(updating *work, const cd_rows *rows, cd_row_range 
                 cd_class_add(&work->finder, label, err) != CD_OK)
                 return err->status;
         }
-        if (!cd_label_fits(&work->model, label, why))
+        if (!cd_row_fits(&work->model, rows->labels, rows->lists, range->end, why))
             return cd_rows_reject(rows, range->end, err, "%s", why);
+        if (lists_unknown_label(&work->model, rows, range->end))
+            return cd_rows_reject(rows, range->end, err, "a label is none of the model's %d",
+                                  work->model.class_count);
     }
     return CD_OK;
 }
@@ -117,7 +132,13 @@ static cd_status learn_piece(void *context, int worker, const cd_rows *rows, cd_
         return err->status;
     if (work->skipped && work->skipped[cd_rows_file(rows)])
         return CD_OK;
-    cd_row_range range = {&work->uploads[worker], rows->labels, given.weights, given.offsets, 0, 0};
+    if (work->is_new && cd_has_lists(rows->lists))
+        return cd_fail(err, "a model of several labels or targets a row must be started by train");
+    if (work->is_new && cd_input_label_names(work->stream.input)->count > 0 &&
+        !cd_needs_classes(cd_losses[work->model.loss.kind].labels))
+        return cd_fail(err, "the labels are strings, but the %s loss needs numbers",
+                       cd_losses[work->model.loss.kind].name);
+    cd_row_range range = {&work->uploads[worker], rows, given.weights, given.offsets, 0, 0};
     while (range.next < rows->count) {
         if (range.next == range.end && check_labels(work, rows, &range, err) != CD_OK)
             return err->status;
@@ -132,6 +153,7 @@ static cd_status learn_piece(void *context, int worker, const cd_rows *rows, cd_
 static cd_status learn(updating *work, cd_error *err)
 {
     const cd_options *options = work->call->options;
+    work->stream.model = work->is_new ? NULL : &work->model;
     if (cd_check_offsets(options, &work->model, err) != CD_OK ||
         cd_row_files_open(&work->files, &options->data, 0, err) != CD_OK ||
         cd_row_stream_open(&work->stream, work->call, 1, err) != CD_OK)
@@ -196,10 +218,13 @@ static cd_status save(updating *work, size_t old_keys, cd_error *err)
         cd_inform(work->call->events, "there are no rows to learn from, so %s was not written", path);
         return report(work, old_keys, err);
     }
-    if (work->model.loss.kind == CD_SOFTMAX && work->model.class_count < 2)
-        return cd_fail(err, "a new softmax model needs two classes, and every label is %.15g",
-                       work->model.classes[0]);
-    if (cd_guard_check(&work->guard, &work->model, err) != CD_OK)
+    const cd_name_list *names = cd_input_label_names(work->stream.input);
+    if (work->is_new && work->finder.met < 2 && (work->model.loss.kind == CD_SOFTMAX || names->count > 0))
+        return cd_fail(err, "a new %s model needs two classes, and every label is %s",
+                       cd_losses[work->model.loss.kind].name,
+                       cd_describe_label(names, work->finder.first).text);
+    if ((work->is_new && cd_model_take_names(&work->model, names, err) != CD_OK) ||
+        cd_guard_check(&work->guard, &work->model, err) != CD_OK)
         return err->status;
     if (work->call->result)
         return cd_model_check(&work->model, err) == CD_OK ? report(work, old_keys, err) : err->status;

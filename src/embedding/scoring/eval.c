@@ -1,5 +1,6 @@
 /* A model's metrics on labelled rows. */
 #include "base/memory.h"
+#include "embedding/scoring/answers.h"
 #include "embedding/scoring/scoring.h"
 #include "io/text/json.h"
 #include "model/metrics.h"
@@ -20,7 +21,7 @@ static cd_status tally_piece(void *context, int worker, const cd_scored *piece, 
     for (size_t row = 0; row < rows->count; row++) {
         const double weight = piece->given.weights ? piece->given.weights[row] : 1;
         char why[CD_REASON_BYTES];
-        if (weight > 0 && !cd_label_fits(part->model, rows->labels[row], why) &&
+        if (weight > 0 && !cd_row_fits(part->model, rows->labels, rows->lists, row, why) &&
             cd_rows_reject(rows, row, err, "%s", why) != CD_OK)
             return err->status;
         if (cd_row_is_bad(rows, row))
@@ -36,21 +37,6 @@ static cd_status add_piece(void *context, int worker, cd_error *err)
 {
     evaluation *work = context;
     return cd_tally_absorb(&work->total, &work->parts[worker], err);
-}
-
-static cd_status choose_threshold(const cd_options *options, const cd_model *model, double *threshold,
-                                  cd_error *err)
-{
-    const cd_loss_traits *traits = &cd_losses[model->loss.kind];
-    *threshold = options->given[OPT_THRESHOLD] || traits->probabilistic ? options->threshold : 0;
-    if (!options->given[OPT_THRESHOLD])
-        return CD_OK;
-    if (traits->labels != CD_TWO_CLASSES)
-        return cd_fail_usage(err, "--threshold divides two classes, and the loss of %s is %s", options->model,
-                             traits->name);
-    if (traits->probabilistic && (*threshold < 0 || *threshold > 1))
-        return cd_fail_usage(err, "--threshold is a probability for this model, so from 0 to 1");
-    return CD_OK;
 }
 
 static cd_status report(const cd_call *call, const cd_tally *total, cd_error *err)
@@ -72,8 +58,12 @@ cd_status cd_eval(cd_call *call, cd_error *err)
     cd_scoring scoring = {0};
     evaluation work = {.total = {.has_offsets = options->data.offsets.name != NULL}};
     if (cd_scoring_read_model(&scoring, call, err) != CD_OK ||
-        choose_threshold(options, scoring.model, &work.total.threshold, err) != CD_OK)
+        cd_choose_threshold(options, scoring.model, &work.total.threshold, err) != CD_OK)
         goto done;
+    if (scoring.model->scheme != CD_ONE_LABEL) {
+        cd_fail(err, "eval has no metrics for independent outputs");
+        goto done;
+    }
     work.total.model = scoring.model;
     work.parts = cd_allocate((size_t)options->threads, sizeof *work.parts, err);
     if (!work.parts)

@@ -120,7 +120,8 @@ static cd_status report_unknown(const cd_lookups *lookups, cd_error *err)
             "%" PRIu64 " of the %" PRIu64
             " entries have keys that are unknown to %s, which is more than --max-unknown %g allows",
             unknown, entries, options->model, options->max_unknown);
-    const bool is_suspect = share > 0.5 && options->command != CD_PULL;
+    /* A compact model cannot tell the keys that it left out from those that it never had. */
+    const bool is_suspect = share > 0.5 && options->command != CD_PULL && !lookups->stream->model->compact;
     (is_suspect ? cd_warn : cd_inform)(lookups->stream->call->events,
                                        "%" PRIu64 " unknown key%s, among %" PRIu64 " entries, counted as 0%s",
                                        unknown, unknown == 1 ? "" : "s", entries,

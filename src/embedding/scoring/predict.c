@@ -1,6 +1,7 @@
 /* One line of text, or one row of numbers, for each row. */
 #include "base/escape.h"
 #include "base/memory.h"
+#include "embedding/scoring/answers.h"
 #include "embedding/scoring/scoring.h"
 #include "io/text/format.h"
 #include "io/text/page.h"
@@ -12,6 +13,8 @@ typedef struct {
     cd_page page;
     uint64_t *order; /* a row's entries, each as its slot above its position */
     size_t order_capacity;
+    double *answer; /* one row's, or one slot's shares */
+    size_t answer_capacity;
     cd_answers answers; /* in place of the page */
 } worker_state;
 
@@ -21,22 +24,6 @@ typedef struct {
     const cd_model *model;
     worker_state *workers;
 } prediction;
-
-/* The numbers in a row's answer. */
-static size_t answer_width(const prediction *work)
-{
-    return work->options->by_slot || work->options->type == CD_TYPE_LABEL ? 1 : (size_t)work->model->outputs;
-}
-
-/* Turns a row's margins into its answer, in place. */
-static double *answer(const prediction *work, double *margins)
-{
-    if (work->options->type == CD_TYPE_LABEL)
-        margins[0] = work->model->classes[cd_likeliest_class(work->model, margins)];
-    else if (work->options->type == CD_TYPE_RESPONSE)
-        cd_margins_to_responses(work->model, margins);
-    return margins;
-}
 
 static void order_by_slot(const cd_rows *rows, size_t row, uint64_t *order)
 {
@@ -50,10 +37,11 @@ static void order_by_slot(const cd_rows *rows, size_t row, uint64_t *order)
         qsort(order, count, sizeof *order, cd_compare_keys);
 }
 
-static char *write_slots(char *out, const cd_scored *piece, size_t outputs, const uint64_t *order,
+static char *write_slots(char *out, const cd_scored *piece, size_t outputs, const worker_state *state,
                          size_t count)
 {
-    double shares[CD_MAX_CLASSES];
+    const uint64_t *order = state->order;
+    double *shares = state->answer;
     for (size_t i = 0; i < count;) {
         const uint64_t slot = order[i] >> 32;
         if (i > 0)
@@ -80,19 +68,22 @@ static cd_status write_row(const prediction *work, worker_state *state, const cd
     const size_t outputs = (size_t)work->model->outputs;
     const size_t entries = by_slot ? rows->start[row + 1] - rows->start[row] : 0;
     const size_t comment = rows->comments ? rows->comment_start[row + 1] - rows->comment_start[row] : 0;
-    char *out = cd_page_room(&state->page, (entries + 1) * (outputs + 1), comment * CD_ESCAPE_BYTES, err);
+    const size_t width = cd_answer_width(work->options, work->model);
+    const size_t names =
+        cd_row_is_bad(rows, row) ? 0 : cd_answer_name_bytes(work->options, work->model, state->answer);
+    char *out =
+        cd_page_room(&state->page, (entries + 1) * (width + 1), names + comment * CD_ESCAPE_BYTES, err);
     if (!out)
         return err->status;
     if (cd_row_is_bad(rows, row)) {
-        out = cd_write_nans(out, answer_width(work));
+        out = cd_write_nans(out, by_slot || work->options->type == CD_TYPE_LABEL ? 1 : width);
     } else if (by_slot) {
         if (cd_reserve(&state->order, &state->order_capacity, entries, sizeof *state->order, err) != CD_OK)
             return err->status;
         order_by_slot(rows, row, state->order);
-        out = write_slots(out, piece, outputs, state->order, entries);
+        out = write_slots(out, piece, outputs, state, entries);
     } else {
-        out = cd_write_numbers(out, answer(work, piece->numbers + row * outputs), answer_width(work), '\t',
-                               work->options->type == CD_TYPE_LABEL ? cd_format_double : cd_format_9g);
+        out = cd_write_answer(out, work->options, work->model, state->answer);
     }
     if (work->options->comments) { /* An id must come through byte for byte, in any encoding. */
         *out++ = '\t';
@@ -103,23 +94,23 @@ static cd_status write_row(const prediction *work, worker_state *state, const cd
     return CD_OK;
 }
 
-static cd_status keep_row(const prediction *work, worker_state *state, const cd_scored *piece, size_t row,
-                          cd_error *err)
-{
-    double *margins = piece->numbers + row * (size_t)work->model->outputs;
-    state->answers.width = answer_width(work);
-    return cd_answers_add(&state->answers, cd_row_is_bad(piece->rows, row) ? NULL : answer(work, margins), 1,
-                          err);
-}
-
 static cd_status write_piece(void *context, int worker, const cd_scored *piece, cd_error *err)
 {
     const prediction *work = context;
-    for (size_t row = 0; row < piece->rows->count; row++)
-        if ((work->call->answers ? keep_row : write_row)(work, &work->workers[worker], piece, row, err) !=
-            CD_OK)
-            return err->status;
-    return CD_OK;
+    worker_state *state = &work->workers[worker];
+    state->answers.width = cd_answer_width(work->options, work->model);
+    cd_reserve(&state->answer, &state->answer_capacity, state->answers.width, sizeof *state->answer, err);
+    for (size_t row = 0; row < piece->rows->count && err->status == CD_OK; row++) {
+        const bool is_bad = cd_row_is_bad(piece->rows, row);
+        if (!is_bad && !work->options->by_slot)
+            cd_find_answer(work->options, work->model, piece->numbers + row * (size_t)work->model->outputs,
+                           state->answer);
+        if (work->call->answers)
+            cd_answers_add(&state->answers, is_bad ? NULL : state->answer, 1, err);
+        else
+            write_row(work, state, piece, row, err);
+    }
+    return err->status;
 }
 
 static cd_status print_piece(void *context, int worker, cd_error *err)
@@ -141,11 +132,11 @@ static cd_status check_usage(const cd_options *options, cd_error *err)
 
 static cd_status check_model(void *context, const cd_model *model, cd_error *err)
 {
-    const cd_options *options = ((const prediction *)context)->options;
-    if (options->type == CD_TYPE_LABEL && model->class_count == 0)
-        return cd_fail_usage(err, "--type label needs a model of classes, and the loss of %s is %s",
-                             options->model, cd_losses[model->loss.kind].name);
-    return CD_OK;
+    const prediction *work = context;
+    if (work->model && (work->model->scheme == CD_MULTI_LABEL) != (model->scheme == CD_MULTI_LABEL))
+        return cd_fail(err, "%s takes its rows in another form, as only one of the models is multi-label",
+                       work->options->model);
+    return cd_check_answers(work->options, model, err);
 }
 
 cd_status cd_predict(cd_call *call, cd_error *err)
@@ -158,7 +149,7 @@ cd_status cd_predict(cd_call *call, cd_error *err)
         goto done;
     work.model = scoring.model;
     if (call->answers)
-        call->answers->width = answer_width(&work);
+        call->answers->width = cd_answer_width(options, work.model);
     work.workers = cd_allocate((size_t)options->threads, sizeof *work.workers, err);
     if (work.workers &&
         cd_scoring_run(&scoring, call, &(cd_score_sink){&work, write_piece, print_piece, check_model}, err) ==
@@ -168,6 +159,7 @@ done:
     for (int worker = 0; work.workers && worker < options->threads; worker++) {
         free(work.workers[worker].page.text);
         free(work.workers[worker].order);
+        free(work.workers[worker].answer);
         free(work.workers[worker].answers.values);
     }
     free(work.workers);

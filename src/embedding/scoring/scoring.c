@@ -72,6 +72,8 @@ cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_scor
 {
     const cd_options *options = call->options;
     const cd_embedding *table = &scoring->loaded.table;
+    if (!scoring->stream.model)
+        scoring->stream.model = scoring->model;
     if ((scoring->model && cd_check_offsets(options, scoring->model, err) != CD_OK) ||
         cd_row_files_open(&scoring->files, &options->data, 0, err) != CD_OK ||
         cd_row_stream_open(&scoring->stream, call, table->width, err) != CD_OK)

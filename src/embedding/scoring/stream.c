@@ -18,6 +18,9 @@ cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t 
         call->options->device != CD_DEVICE_AUTO || cd_devices_expect(stream->devices, 0);
 
     cd_input_options options = cd_call_input_options(call);
+    options.held_out = stream->held_out;
+    if (stream->model)
+        cd_read_labels_for(stream->model, &options);
     options.piece_bytes = CD_MAX(LARGEST_PIECE / CD_MAX(numbers_per_key / NARROW_NUMBERS, 1), SMALLEST_PIECE);
     if (cd_call_open(call, &call->options->data, stream->devices, options, &stream->input, err) != CD_OK)
         return err->status;

@@ -3,8 +3,10 @@
 
 #include "call/setup.h"
 
-/* Starts zeroed. */
+/* Starts zeroed, but for the first two fields if they apply. */
 typedef struct {
+    const cd_model *model; /* whose labels the rows have */
+    bool held_out;         /* they are those of --valid */
     const cd_call *call;
     cd_input *input;
     cd_devices *devices;  /* ready, unless there is a stand-in */

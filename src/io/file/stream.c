@@ -2,17 +2,17 @@
 
 #include "base/memory.h"
 #include "base/portable.h"
+#include "io/file/gzip.h"
+#include "io/file/read_ahead.h"
 
 #include <archive.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum { RAW_BYTES = 256 << 10, PIPE_BYTES = 1 << 20, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum { RAW_BYTES = 256 << 10, PIPE_BYTES = 1 << 20 };
 
 struct cd_stream {
     const char *name;
@@ -29,10 +29,12 @@ struct cd_stream {
     char head[CD_HEAD_BYTES + 1]; /* decompressed */
     size_t head_at, head_end;
 
-    z_stream gzip;
-    bool in_gzip_member;
+    cd_gzip *gzip;
     struct archive *archive;
     cd_error archive_error; /* of the read callback */
+
+    cd_read_ahead *ahead; /* If there is one, its thread has the decoding to itself, and `ended`. */
+    bool ahead_ended;
 };
 
 static const struct {
@@ -41,6 +43,7 @@ static const struct {
     int (*support)(struct archive *);
     const char *unpacker; /* for a format that is not read */
 } formats[] = {
+    [CD_CONTENT_NPY] = {"NumPy", "\x93NUMPY", 6, NULL, NULL},
     [CD_CONTENT_ZIP] = {"zip", "PK\3\4", 4, NULL, NULL},
     [CD_CONTENT_GZIP] = {"gzip", "\x1f\x8b", 2, NULL, NULL}, /* libarchive would ignore its CRC */
     [CD_CONTENT_BZIP2] = {"bzip2", "BZh", 3, archive_read_support_filter_bzip2, NULL},
@@ -61,7 +64,7 @@ cd_content cd_content_of(const void *head, size_t size)
     const char *bytes = head;
     if (size >= 9 && memcmp(bytes + 5, "\0\0\0{", 4) == 0)
         return CD_CONTENT_SAFETENSORS;
-    for (size_t f = CD_CONTENT_ZIP; f < CD_LENGTH(formats); f++)
+    for (size_t f = CD_CONTENT_NPY; f < CD_LENGTH(formats); f++)
         if (size >= formats[f].magic_size && memcmp(bytes, formats[f].magic, formats[f].magic_size) == 0)
             return (cd_content)f;
     if (size >= 4 && memcmp(bytes, "\x02\x21\x4c\x18", 4) == 0) /* what lz4 -l writes */
@@ -181,29 +184,18 @@ static cd_status read_plain(cd_stream *s, char *bytes, size_t size, int wait_ms,
 
 static cd_status read_gzip(cd_stream *s, char *bytes, size_t size, int wait_ms, size_t *got, cd_error *err)
 {
-    z_stream *z = &s->gzip;
     for (;;) {
-        while (!s->in_gzip_member && s->raw_at < s->raw_end && s->raw[s->raw_at] == 0)
-            s->raw_at++; /* Tapes and block devices pad with zeros. */
-        s->in_gzip_member |= s->raw_at < s->raw_end;
-        z->next_in = (Bytef *)s->raw + s->raw_at;
-        z->avail_in = (uInt)(s->raw_end - s->raw_at);
-        z->next_out = (Bytef *)bytes;
-        z->avail_out = (uInt)CD_MIN(size, UINT_MAX);
-        const int result = inflate(z, Z_SYNC_FLUSH);
-        s->raw_at = s->raw_end - z->avail_in;
-        *got = (size_t)((char *)z->next_out - bytes);
-        if (result == Z_STREAM_END) {
-            s->in_gzip_member = false;
-            (void)inflateReset(z);
-        } else if (result != Z_OK && result != Z_BUF_ERROR) {
-            return fail_damaged(s, z->msg, err);
-        }
+        size_t taken = s->raw_end - s->raw_at;
+        *got = size;
+        const char *fault = cd_gzip_inflate(s->gzip, s->raw + s->raw_at, &taken, bytes, got);
+        s->raw_at += taken;
+        if (fault)
+            return fail_damaged(s, fault, err);
         if (*got > 0 || refill(s, wait_ms, err) != CD_OK)
             return err->status;
         if (s->raw_at == s->raw_end) {
             s->ended = s->raw_ended;
-            return s->ended && s->in_gzip_member ? fail_damaged(s, NULL, err) : CD_OK;
+            return s->ended && !cd_gzip_is_whole(s->gzip) ? fail_damaged(s, NULL, err) : CD_OK;
         }
     }
 }
@@ -289,9 +281,9 @@ cd_status cd_stream_peek(cd_stream *s, cd_content *content, cd_error *err)
     if (formats[s->stored].unpacker)
         return cd_fail(err, "%s: the %s format is not read; pipe it through %s", s->name,
                        formats[s->stored].name, formats[s->stored].unpacker);
-    if (s->stored == CD_CONTENT_GZIP && inflateInit2(&s->gzip, GZIP_WINDOW_BITS) != Z_OK)
-        return cd_fail(err, "out of memory");
-    if (formats[s->stored].support && start_archive(s, err) != CD_OK)
+    if (s->stored == CD_CONTENT_GZIP)
+        s->gzip = cd_gzip_new(err);
+    if (err->status != CD_OK || (formats[s->stored].support && start_archive(s, err) != CD_OK))
         return err->status;
     for (; !s->ended && !is_enough_to_judge(s->head, s->head_end); s->head_end += got)
         if (decode(s, s->head + s->head_end, CD_HEAD_BYTES - s->head_end, -1, &got, err) != CD_OK)
@@ -307,8 +299,24 @@ const char *cd_stream_head(const cd_stream *s)
     return s->head;
 }
 
+static cd_status decode_ahead(void *stream, char *bytes, size_t size, size_t *got, cd_error *err)
+{
+    return decode(stream, bytes, size, -1, got, err);
+}
+
+void cd_stream_decompress_ahead(cd_stream *s)
+{
+    if (s->regular && cd_is_compressed(s->stored) && s->raw_total >= RAW_BYTES)
+        s->ahead = cd_read_ahead_start(decode_ahead, s);
+}
+
 cd_status cd_stream_read(cd_stream *s, char *bytes, size_t size, int wait_ms, size_t *got, cd_error *err)
 {
+    if (s->head_at == s->head_end && s->ahead) {
+        const cd_status status = cd_read_ahead_take(s->ahead, bytes, size, got, err);
+        s->ahead_ended = status == CD_OK && *got == 0;
+        return status;
+    }
     if (s->head_at == s->head_end)
         return decode(s, bytes, size, wait_ms, got, err);
     *got = CD_MIN(size, s->head_end - s->head_at);
@@ -319,19 +327,20 @@ cd_status cd_stream_read(cd_stream *s, char *bytes, size_t size, int wait_ms, si
 
 bool cd_stream_ended(const cd_stream *s)
 {
-    return s->ended && s->head_at == s->head_end;
+    return (s->ahead ? s->ahead_ended : s->ended) && s->head_at == s->head_end;
 }
 
 bool cd_stream_was_stopped(const cd_stream *s)
 {
-    return s->stopped;
+    return !s->ahead && s->stopped;
 }
 
 void cd_stream_close(cd_stream *s)
 {
     if (!s)
         return;
-    (void)inflateEnd(&s->gzip);
+    cd_read_ahead_stop(s->ahead);
+    free(s->gzip);
     archive_read_free(s->archive);
     if (s->fd >= 0)
         close(s->fd);

@@ -10,6 +10,7 @@
 typedef enum {
     CD_CONTENT_TEXT, /* or nothing that we know */
     CD_CONTENT_SAFETENSORS,
+    CD_CONTENT_NPY,
     CD_CONTENT_ZIP,
     CD_CONTENT_GZIP,
     CD_CONTENT_BZIP2,
@@ -59,6 +60,9 @@ cd_status cd_stream_peek(cd_stream *stream, cd_content *content, cd_error *err);
 
 /* What cd_stream_peek saw, as a string. */
 const char *cd_stream_head(const cd_stream *stream);
+
+/* After cd_stream_peek: has a compressed file that is not small decompressed by a thread of its own. */
+void cd_stream_decompress_ahead(cd_stream *stream);
 
 /* After cd_stream_peek. `*got` is 0 at the end, or if a pipe sent nothing for `wait_ms` (-1: no limit). */
 cd_status cd_stream_read(cd_stream *stream, char *bytes, size_t size, int wait_ms, size_t *got,

@@ -1,5 +1,6 @@
 #include "io/libsvm/libsvm.h"
 
+#include "base/memory.h"
 #include "io/text/diagnose.h"
 #include "io/text/scan.h"
 
@@ -59,6 +60,31 @@ static const char *read_label(const parser *p, const char *field)
     p->out->labels[p->out->rows] = label + 0.0; /* -0 and 0 are one class. */
     p->out->weights[p->out->rows] = weight;
     p->out->has_weights |= weight != 1;
+    return end;
+}
+
+static const char *read_label_list(const parser *p, const char *field)
+{
+    cd_row_buffer *out = p->out;
+    const char *end = cd_field_end(field);
+    const size_t first = (size_t)out->list_start[out->rows], size = (size_t)(end - field);
+    size_t count = 0;
+    if (size == 0 || memchr(field, ':', size))
+        end = field;
+    else if (cd_reserve(&out->listed_labels, &out->listed_capacity, first + size, sizeof(double), p->err) !=
+             CD_OK)
+        return NULL;
+    for (const char *at = field; end > field && at <= end; at++, count++) {
+        double label;
+        at = cd_scan_number(at, &label);
+        if (!at || (at < end && *at != ',') || !cd_fits_float(label))
+            return refuse(p, field, "is not a list of finite numbers, with commas between them");
+        out->listed_labels[first + count] = label + 0.0;
+    }
+    count = count > 1 ? cd_tidy_label_list(out->listed_labels + first, count) : count;
+    out->list_start[out->rows + 1] = (int64_t)(first + count);
+    out->labels[out->rows] = 0;
+    out->weights[out->rows] = 1;
     return end;
 }
 
@@ -154,7 +180,7 @@ static cd_status keep_comment(const parser *p, const char *hash, const char *end
 
 static bool has_labels(const cd_input_options *options)
 {
-    return options->first_field == CD_FIRST_FIELD_LABEL || options->first_field == CD_FIRST_FIELD_PLAIN_LABEL;
+    return options->first_field != CD_FIRST_FIELD_ENTRY && options->first_field != CD_FIRST_FIELD_KEY;
 }
 
 /* Returns the line's end. */
@@ -166,11 +192,13 @@ static const char *read_line(const parser *p, uint32_t line)
     if (*at == '#' && cd_diagnose_comment(at, p->err) != CD_OK)
         return NULL;
     const bool only_a_mark = at == p->text->end && *p->line == '\xef';
-    if (labelled ? cd_ends_fields(*at) : only_a_mark)
+    /* scikit-learn writes a row with neither labels nor entries as one space. */
+    const bool lists = p->options->first_field == CD_FIRST_FIELD_LABEL_LIST;
+    if (labelled ? cd_ends_fields(*at) && !(lists && cd_is_blank(*p->line) && *at != '#') : only_a_mark)
         return cd_find_line_end(at, p->text->end);
     if (out->rows + 2 > out->row_capacity && cd_row_buffer_reserve_rows(out, out->rows + 1, p->err) != CD_OK)
         return NULL;
-    at = read_entries(p, labelled ? read_label(p, at) : at);
+    at = read_entries(p, lists ? read_label_list(p, at) : labelled ? read_label(p, at) : at);
     if (!at)
         return NULL;
     cd_row_buffer_end_row(out, line);
@@ -198,6 +226,7 @@ static const char *skip_line(const parser *p, uint32_t line, cd_bad_rows *bad)
     if (cd_row_buffer_reserve_rows(out, out->rows + 1, p->err) != CD_OK)
         return NULL;
     out->labels[out->rows] = out->weights[out->rows] = 0;
+    out->list_start[out->rows + 1] = out->list_start[out->rows];
     out->has_weights |= has_labels(p->options);
     cd_row_buffer_end_row(out, line);
     out->bad[out->rows - 1] = true;
@@ -212,6 +241,10 @@ cd_status cd_parse_libsvm(const cd_text *text, const cd_input_options *options, 
     const size_t least_entry = options->first_field == CD_FIRST_FIELD_KEY ? strlen("1 ") : strlen("1:1 ");
     parser p = {.text = text, .options = options, .starts_file = starts_file, .out = buffer, .err = err};
     *parsed = (cd_parsed_text){0};
+    if (options->known_names && options->known_names->count > 0)
+        return cd_fail(
+            err, "the classes are strings, which libsvm text cannot hold; convert the rows to .csc, and "
+                 "give their labels in a file");
     if (cd_row_buffer_start(buffer, size / least_entry + 1, err) == CD_OK) {
         for (p.line = text->begin; p.line < text->end; parsed->lines++) {
             const char *end = read_line(&p, parsed->lines);
@@ -225,6 +258,8 @@ cd_status cd_parse_libsvm(const cd_text *text, const cd_input_options *options, 
     *rows = cd_row_buffer_view(buffer, options->keep_comments);
     rows->bytes = size;
     rows->labels = has_labels(options) ? buffer->labels : NULL;
+    if (options->first_field == CD_FIRST_FIELD_LABEL_LIST)
+        rows->lists = (cd_label_lists){.start = buffer->list_start, .labels = buffer->listed_labels};
     rows->weights = buffer->has_weights ? buffer->weights : NULL;
     rows->bad = options->bad_rows == CD_BAD_ROWS_FLAG ? buffer->bad : NULL;
     rows->slots = options->keep_slots ? buffer->slots : NULL;

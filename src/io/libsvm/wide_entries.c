@@ -167,36 +167,144 @@ WIDE_INLINE __m128i low_halves(lanes numbers)
         _mm256_permutevar8x32_epi32(numbers, _mm256_setr_epi32(0, 2, 4, 6, 0, 0, 0, 0)));
 }
 
-/* KEY:[-]D[.DDD], with up to 8 digits in the key and after the point. The fraction is filled up to 8 digits
- * with zeros, so that one scale serves all; decimal_value in common_entries.c says why that rounds right. */
-WIDE_INLINE lanes fractions(const char *text, const int64_t *bounds, lanes *keys, __m128 *values)
+/* The bits of each lane that come before its first byte of all ones. */
+WIDE_INLINE lanes bits_before(lanes marks)
+{
+    const lanes earlier = _mm256_andnot_si256(marks, _mm256_sub_epi64(marks, each(1)));
+    return _mm256_sad_epu8(earlier & _mm256_set1_epi8(8), each(0));
+}
+
+/* KEY:[-], with up to 8 digits. */
+typedef struct {
+    lanes key, key_bits;
+    lanes from_colon, negative;
+    lanes faults; /* but for those of the key's digits */
+} field_start;
+
+WIDE_INLINE field_start read_start(const char *text, const int64_t *bounds)
 {
     const word_pairs head = load_near(text, bounds, 1);
-    const lanes colons = _mm256_cmpeq_epi8(head.first, _mm256_set1_epi8(':'));
-    const lanes key_bytes = _mm256_andnot_si256(colons, _mm256_sub_epi64(colons, each(1)));
-    const lanes key_bits = _mm256_sad_epu8(key_bytes & _mm256_set1_epi8(8), each(0)),
-                spare_bits = each(64) - key_bits;
-    const lanes key = _mm256_sllv_epi64(digit_values(head.first), spare_bits);
-    const lanes from_colon =
-        _mm256_srlv_epi64(head.first, key_bits) | _mm256_sllv_epi64(head.second, spare_bits);
-    const lanes negative = _mm256_cmpeq_epi64(from_colon & each(0xff00), each('-' << 8));
-    const lanes skipped_bits = each(8) + (negative & each(8));
-    const lanes number = _mm256_srlv_epi64(from_colon, skipped_bits),
+    field_start s = {.key_bits = bits_before(_mm256_cmpeq_epi8(head.first, _mm256_set1_epi8(':')))};
+    const lanes spare_bits = each(64) - s.key_bits;
+    s.key = _mm256_sllv_epi64(digit_values(head.first), spare_bits);
+    s.from_colon = _mm256_srlv_epi64(head.first, s.key_bits) | _mm256_sllv_epi64(head.second, spare_bits);
+    s.negative = _mm256_cmpeq_epi64(s.from_colon & each(0xff00), each('-' << 8));
+    s.faults = _mm256_cmpeq_epi64(s.key_bits, each(0)) | ((s.from_colon & each(0xff)) ^ each(':'));
+    return s;
+}
+
+WIDE_INLINE __m128 with_signs(__m128 sizes, lanes negative)
+{
+    return _mm_or_ps(sizes, _mm_castsi128_ps(_mm_slli_epi32(low_halves(negative), 31)));
+}
+
+/* KEY:[-]D[.DDD], with up to 8 digits after the point. The fraction is filled up to 8 digits with zeros, so
+ * that one scale serves all; decimal_value in common_entries.c says why that rounds right. */
+WIDE_INLINE lanes fractions(const char *text, const int64_t *bounds, lanes *keys, __m128 *values)
+{
+    const field_start s = read_start(text, bounds);
+    const lanes skipped_bits = each(8) + (s.negative & each(8));
+    const lanes number = _mm256_srlv_epi64(s.from_colon, skipped_bits),
                 whole = digit_values(number) & each(0xff);
     const lanes fraction_bits =
-        field_bits(bounds) - key_bits - skipped_bits - each(16); /* -8 with no point */
+        field_bits(bounds) - s.key_bits - skipped_bits - each(16); /* -8 with no point */
     const lanes fraction =
         _mm256_srlv_epi64(digit_values(load_near(text, bounds + 1, -8).first), each(64) - fraction_bits);
 
-    *keys = number_of(key);
+    *keys = number_of(s.key);
     const lanes digits = _mm256_mul_epu32(whole, each(100000000)) + number_of(fraction);
     const __m128 sizes = _mm256_cvtpd_ps(_mm256_cvtepi32_pd(low_halves(digits)) * _mm256_set1_pd(1e-8));
-    *values = _mm_or_ps(sizes, _mm_castsi128_ps(_mm_slli_epi32(low_halves(negative), 31)));
+    *values = with_signs(sizes, s.negative);
     const lanes point_faults =
         ((number & each(0xff00)) ^ each('.' << 8)) & _mm256_cmpgt_epi64(fraction_bits, each(-8));
-    return nondigit_faults(_mm256_max_epu8(key, _mm256_max_epu8(whole, fraction))) | point_faults |
-           _mm256_cmpeq_epi64(key_bits, each(0)) | ((from_colon & each(0xff)) ^ each(':')) |
-           range_faults(fraction_bits, -8, 64);
+    return nondigit_faults(_mm256_max_epu8(s.key, _mm256_max_epu8(whole, fraction))) | point_faults |
+           s.faults | range_faults(fraction_bits, -8, 64);
+}
+
+/* As load_near, at offsets that were computed. */
+WIDE_INLINE word_pairs load_at(const char *text, lanes offsets)
+{
+    int64_t at[LANES];
+    _mm256_storeu_si256((lanes *)at, offsets);
+    return load_near(text, at, 0);
+}
+
+/* The digits in the low `bits` of each lane, followed by zeros. */
+WIDE_INLINE lanes first_digits(lanes text, lanes bits)
+{
+    const lanes others = _mm256_sllv_epi64(each(-1), bits & _mm256_cmpgt_epi64(bits, each(0)));
+    return _mm256_andnot_si256(others, digit_values(text));
+}
+
+/* Of numbers below 2^52. */
+WIDE_INLINE __m256d to_doubles(lanes numbers)
+{
+    const __m256d shift = _mm256_set1_pd(0x1p52);
+    return (__m256d)(numbers | (lanes)shift) - shift;
+}
+
+enum { MOST_EXPONENT = 23 };
+
+/* 10^e for e from -MOST_EXPONENT to MOST_EXPONENT. */
+WIDE_INLINE __m256d powers_of_ten(lanes exponents)
+{
+    static const double powers[] = {1e-23, 1e-22, 1e-21, 1e-20, 1e-19, 1e-18, 1e-17, 1e-16, 1e-15, 1e-14,
+                                    1e-13, 1e-12, 1e-11, 1e-10, 1e-9,  1e-8,  1e-7,  1e-6,  1e-5,  1e-4,
+                                    1e-3,  1e-2,  1e-1,  1,     1e1,   1e2,   1e3,   1e4,   1e5,   1e6,
+                                    1e7,   1e8,   1e9,   1e10,  1e11,  1e12,  1e13,  1e14,  1e15,  1e16,
+                                    1e17,  1e18,  1e19,  1e20,  1e21,  1e22,  1e23};
+    int64_t at[LANES];
+    _mm256_storeu_si256((lanes *)at, exponents + each(MOST_EXPONENT));
+    return _mm256_setr_pd(powers[at[0]], powers[at[1]], powers[at[2]], powers[at[3]]);
+}
+
+/* KEY:[-]DDD[.DDD][e+DD], as printf writes it, with up to 7 digits before the point and 24 after. Only 16 of
+ * those are used, and the arithmetic is off by a few units in a double's last place. So the number is
+ * bracketed, and is a fault unless both ends round to the same float. */
+WIDE_INLINE lanes decimals(const char *text, const int64_t *bounds, lanes *keys, __m128 *values)
+{
+    const field_start s = read_start(text, bounds);
+    const lanes start = load(bounds) + _mm256_srli_epi64(s.key_bits, 3) + each(2) - s.negative;
+    const lanes head = digit_values(load_at(text, start).first);
+    const lanes whole_bits = bits_before(~_mm256_cmpeq_epi8(nondigit_faults(head), each(0)));
+    const lanes whole = _mm256_sllv_epi64(head, each(64) - whole_bits);
+    const lanes fraction_start = start + _mm256_srli_epi64(whole_bits, 3) + each(1);
+
+    /* Two bytes tell an exponent: e or E, and then + or -. */
+    const word_pairs tail = load_near(text, bounds + 1, -16);
+    const lanes ending = _mm256_srli_epi64(tail.second, 32), marks = (ending & each(0xffff)) | each(0x20);
+    const lanes falls = _mm256_cmpeq_epi64(marks, each('-' << 8 | 'e'));
+    const lanes has_exponent = falls | _mm256_cmpeq_epi64(marks, each('+' << 8 | 'e'));
+    const lanes exponent_digits = _mm256_srli_epi32(digit_values(ending), 16) & has_exponent & each(0xffff);
+    const lanes size = _mm256_maddubs_epi16(exponent_digits, each(1 << 8 | 10));
+    const lanes is_too_large = _mm256_cmpgt_epi64(size, each(MOST_EXPONENT));
+    const lanes exponent = (_mm256_andnot_si256(is_too_large, size) ^ falls) - falls;
+
+    const lanes exponent_bits = has_exponent & each(32);
+    const lanes fraction_bits =
+        _mm256_slli_epi64(load(bounds + 1) - fraction_start, 3) - exponent_bits; /* -8 with no point */
+    const word_pairs fraction = load_at(text, fraction_start);
+    const lanes high = first_digits(fraction.first, fraction_bits),
+                low = first_digits(fraction.second, fraction_bits - each(64));
+    const lanes last = _mm256_sllv_epi64(tail.second, exponent_bits) |
+                       _mm256_srlv_epi64(tail.first, each(64) - exponent_bits);
+    const lanes unused = last_digits(last, fraction_bits - each(128));
+
+    *keys = number_of(s.key);
+    const __m256d upper = to_doubles(_mm256_mul_epu32(number_of(whole), each(100000000)) + number_of(high));
+    const __m256d digits = upper * 1e8 + to_doubles(number_of(low)), scale = powers_of_ten(exponent) * 1e-16;
+    const __m256d rest = to_doubles(~_mm256_cmpeq_epi64(unused, each(0)) & each(1));
+    const __m128 least = _mm256_cvtpd_ps(digits * (scale * (1 - 0x1p-49))),
+                 most = _mm256_cvtpd_ps((digits + rest) * (scale * (1 + 0x1p-49)));
+    *values = with_signs(least, s.negative);
+
+    const lanes point_faults = ((_mm256_srlv_epi64(head, whole_bits) & each(0xff)) ^ each('.' ^ '0')) &
+                               _mm256_cmpgt_epi64(fraction_bits, each(-8));
+    const lanes all_digits = _mm256_max_epu8(_mm256_max_epu8(s.key, exponent_digits),
+                                             _mm256_max_epu8(high, _mm256_max_epu8(low, unused)));
+    return nondigit_faults(all_digits) | s.faults | point_faults | is_too_large |
+           range_faults(whole_bits, 8, 56) | range_faults(fraction_bits, -8, 192) |
+           _mm256_cvtepi32_epi64((__m128i)_mm_cmpneq_ps(least, most));
 }
 
 /* Converts the fields from `field` on while they have this shape, and returns the first that does not. */
@@ -229,6 +337,7 @@ WIDE const char *read_entries(const char *at, cd_row_buffer *out)
             done = convert(long_ones, &s, done, keys, values);
         }
         done = convert(fractions, &s, done, keys, values);
+        done = convert(decimals, &s, done, keys, values);
         out->entries += done;
         if (done < s.count || done == 0)
             return at + s.bounds[done] + 1;

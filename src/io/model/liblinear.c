@@ -103,19 +103,15 @@ static cd_status read_header(cd_line_reader *lines, header *h, cd_error *err)
     if (!field || h->classes == 0 || h->features < 0 || isnan(h->bias) ||
         (h->solver->loss == CD_SQUARED ? h->classes != 2 : h->label_count != h->classes))
         return cd_fail(err, "%s: the LIBLINEAR model is truncated, or lacks a setting", lines->name);
-    if (h->classes > 2 && h->solver->loss == CD_LOGISTIC)
-        return cd_fail(err,
-                       "%s: this is one logistic model for each class against the rest, whose probabilities "
-                       "a softmax model cannot reproduce; train with --loss softmax instead",
-                       lines->name);
     return CD_OK;
 }
 
 /* Sorts the labels, and sets each one's place among them. */
 static cd_status take_classes(const header *h, int *places, cd_model *model, cd_error *err)
 {
-    model->loss.kind = h->classes > 2 ? CD_SOFTMAX : h->solver->loss;
-    model->outputs = cd_output_count(model->loss.kind, h->label_count);
+    model->scheme = h->classes > 2 && h->solver->loss == CD_LOGISTIC ? CD_ONE_VS_REST : CD_ONE_LABEL;
+    model->loss.kind = h->classes > 2 && model->scheme == CD_ONE_LABEL ? CD_SOFTMAX : h->solver->loss;
+    model->outputs = cd_scheme_outputs(model->scheme, model->loss.kind, h->label_count, 1);
     if (model->loss.kind == CD_SQUARED)
         return CD_OK;
     model->classes = cd_allocate((size_t)h->label_count, sizeof *model->classes, err);
@@ -192,7 +188,7 @@ static const char *solver_for(const cd_model *model)
                                                                         : kind;
     for (size_t i = 0; i < CD_LENGTH(solvers); i++)
         if (solvers[i].loss == loss)
-            return model->class_count > 2 ? crammer_singer : solvers[i].name;
+            return model->class_count > 2 && kind == CD_SOFTMAX ? crammer_singer : solvers[i].name;
     return NULL;
 }
 
@@ -202,6 +198,10 @@ static cd_status check_exportable(const cd_model *model, cd_error *err)
     if (!solver_for(model))
         return cd_fail(err, "LIBLINEAR has no model like %s%s", loss->name,
                        loss->log_link ? ", which needs a log link; try --format xgboost" : "");
+    if (model->scheme == CD_MULTI_LABEL || model->scheme == CD_MULTI_TARGET)
+        return cd_fail(err, "LIBLINEAR has no model of several labels or targets a row");
+    if (model->class_count > 0 && model->names.count > 0)
+        return cd_fail(err, "LIBLINEAR's labels are integers, and this model's are strings");
     if (model->needs_offsets)
         return cd_fail(err, "LIBLINEAR cannot add the offsets that this model was trained with");
     for (int i = 0; i < model->class_count; i++)
@@ -214,11 +214,14 @@ static cd_status check_exportable(const cd_model *model, cd_error *err)
     return CD_OK;
 }
 
-/* Softmax over two classes is logistic in the difference of their weights. */
+/* Softmax over two classes is logistic in the difference of their weights. Two classes against each
+ * other have opposite weights. */
 static void print_row(const cd_model *model, const double *row, FILE *out)
 {
     if (model->outputs == 2)
-        (void)fprintf(out, "%s ", cd_double_text(row ? row[1] - row[0] : 0).text);
+        (void)fprintf(
+            out, "%s ",
+            cd_double_text(row ? (row[1] - row[0]) / (model->scheme == CD_ONE_VS_REST ? 2 : 1) : 0).text);
     for (int i = 0; model->outputs != 2 && i < model->outputs; i++)
         (void)fprintf(out, "%s ", cd_double_text(row ? row[i] : 0).text);
     (void)fputc('\n', out);

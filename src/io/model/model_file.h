@@ -3,6 +3,7 @@
 
 #include "io/side_files.h"
 #include "io/tensor/safetensors.h"
+#include "io/text/format.h"
 #include "model/model.h"
 
 typedef enum {
@@ -36,3 +37,12 @@ cd_status cd_model_write(const char *path, const cd_model *model, const cd_tenso
 /* The same but for the last step, which is the caller's cd_output_commit. Close `*staged` in any case. */
 cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tensor_list *extras,
                          cd_output **staged, cd_error *err);
+
+/* The name of class or target k, or else its number, written in `room`. */
+static inline const char *cd_class_text(const cd_model *model, int k, cd_number_text *room)
+{
+    if (model->names.count > 0)
+        return model->names.names[k];
+    *room = cd_double_text(cd_label_of_output(model, k));
+    return room->text;
+}

@@ -11,7 +11,13 @@
 #include <cJSON.h>
 #include <stdlib.h>
 
-enum { OWN_TENSORS = 13, OWN_NOTES = 15, STATE_NOTES = 5 };
+enum { OWN_TENSORS = 13, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 2 };
+
+/* Whether a reader of version 1 would misread the model. */
+static bool needs_version_2(const cd_model *model)
+{
+    return model->scheme != CD_ONE_LABEL || model->names.count > 0;
+}
 
 /* Returns how many of the OWN_TENSORS the model has. */
 static size_t list_tensors(const cd_model *model, cd_tensor *tensors)
@@ -62,8 +68,19 @@ static const char *find_bad_setting(const cd_model *model)
         if (!(amounts[i] >= 0 && isfinite(amounts[i])))
             return "a penalty or its total row weight is negative, NaN or infinite";
     const cd_label_rule rule = cd_losses[model->loss.kind].labels;
-    if (rule == CD_CLASSES ? model->class_count < 2 : model->class_count != (rule == CD_TWO_CLASSES ? 2 : 0))
+    if (model->scheme == CD_MULTI_TARGET ? cd_needs_classes(rule)
+                                         : model->scheme != CD_ONE_LABEL && rule != CD_TWO_CLASSES)
+        return "its outputs do not suit its loss";
+    const bool has_many = cd_has_many_outputs(model);
+    if (has_many && model->outputs < (model->scheme == CD_MULTI_LABEL ? 1 : 2))
+        return "it has too few labels or targets";
+    if (model->class_count != (!cd_needs_classes(rule) ? 0 : has_many ? model->outputs : 2))
         return "its number of labels does not suit its loss";
+    if (model->names.count > 0 && model->names.count != CD_MAX(model->class_count, model->outputs))
+        return "its names are not as many as its labels or targets";
+    for (int i = 0; model->names.count > 0 && i < model->class_count; i++)
+        if (model->classes[i] != i)
+            return "its labels are not the positions of their names";
     for (int i = 0; i < model->class_count; i++)
         if (!isfinite(model->classes[i]) || (i > 0 && model->classes[i] <= model->classes[i - 1]))
             return "its labels are not distinct, finite and ascending";
@@ -144,17 +161,19 @@ cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tenso
     if (fault)
         return cd_fail(err, "%s: the model was not written, since %s", path, fault);
     const cd_tensor_list more = extras ? *extras : (cd_tensor_list){0};
-    cd_tensor *tensors = cd_allocate(OWN_TENSORS + more.tensor_count, sizeof *tensors, err);
-    cd_note *notes = cd_allocate(OWN_NOTES + more.note_count, sizeof *notes, err);
+    cd_tensor *tensors = cd_allocate(OWN_TENSORS + 1 + more.tensor_count, sizeof *tensors, err);
+    cd_note *notes = cd_allocate(OWN_NOTES + OPTIONAL_NOTES + more.note_count, sizeof *notes, err);
     char *labels = print_labels(model, err);
-    if (tensors && notes && labels) {
+    size_t name_bytes;
+    char *names = cd_name_list_pack(&model->names, &name_bytes, err);
+    if (tensors && notes && labels && names) {
         const cd_number_text alpha = cd_double_text(model->alpha), lambda = cd_double_text(model->lambda);
         const cd_number_text parameter =
             cd_double_text(cd_losses[model->loss.kind].parameter ? model->loss.parameter : 0);
         const cd_number_text total_weight = cd_double_text(model->total_weight);
         const cd_number_text eta = cd_double_text(model->eta), shrinkage = cd_double_text(model->shrinkage);
         const cd_number_text shrinkage_curvature = cd_double_text(model->shrinkage_curvature);
-        const cd_note own[OWN_NOTES] = {{CD_VERSION_NOTE, CD_FORMAT_VERSION},
+        const cd_note own[OWN_NOTES] = {{CD_VERSION_NOTE, needs_version_2(model) ? "2" : CD_FORMAT_VERSION},
                                         {"loss", cd_losses[model->loss.kind].name},
                                         {"loss_parameter", parameter.text},
                                         {"labels", labels},
@@ -172,12 +191,19 @@ cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tenso
         memcpy(notes, own, sizeof own);
         cd_tensor_list list = {tensors, list_tensors(model, tensors), notes,
                                OWN_NOTES - (model->scales ? 0 : STATE_NOTES)};
+        if (model->names.count > 0)
+            tensors[list.tensor_count++] = (cd_tensor){"names", CD_U8, 1, {name_bytes}, names};
+        if (model->scheme != CD_ONE_LABEL)
+            notes[list.note_count++] = (cd_note){"scheme", cd_scheme_names[model->scheme]};
+        if (model->compact)
+            notes[list.note_count++] = (cd_note){"compact", "true"};
         for (size_t i = 0; i < more.tensor_count; i++)
             tensors[list.tensor_count++] = more.tensors[i];
         for (size_t i = 0; i < more.note_count; i++)
             notes[list.note_count++] = more.notes[i];
         cd_safetensors_stage(path, &list, true, staged, err);
     }
+    free(names);
     free(labels);
     free(notes);
     free(tensors);
@@ -245,7 +271,27 @@ static void read_labels(const cd_safetensors *file, cd_model *model, cd_error *e
     cJSON_Delete(labels);
 }
 
-static cd_status read_notes(const cd_safetensors *file, cd_model *model, cd_error *err)
+static void read_outputs(cd_safetensors *file, cd_model *model, cd_error *err)
+{
+    const char *scheme = cd_safetensors_note(file, "scheme");
+    while (scheme && model->scheme + 1 < CD_SCHEME_COUNT &&
+           strcmp(scheme, cd_scheme_names[model->scheme]) != 0)
+        model->scheme++;
+    if (scheme && strcmp(scheme, cd_scheme_names[model->scheme]) != 0)
+        fail_note(file, "scheme", err);
+    cd_tensor bias, names;
+    if (cd_safetensors_find(file, "bias", &bias, err) != CD_OK ||
+        cd_safetensors_find(file, "names", &names, err) != CD_OK)
+        return;
+    model->outputs = cd_scheme_outputs(model->scheme, model->loss.kind, model->class_count,
+                                       (int)CD_MIN(cd_tensor_count(&bias), (size_t)CD_MAX_CLASSES));
+    if (names.data &&
+        (names.type != CD_U8 ||
+         !cd_name_list_unpack(&model->names, names.data, cd_tensor_count(&names), CD_MAX_CLASSES, err)))
+        fail_note(file, "names", err);
+}
+
+static cd_status read_notes(cd_safetensors *file, cd_model *model, cd_error *err)
 {
     const char *loss = cd_safetensors_note(file, "loss"), *options = cd_safetensors_note(file, "options");
     if (!loss || !cd_loss_find(loss, &model->loss.kind))
@@ -258,7 +304,8 @@ static cd_status read_notes(const cd_safetensors *file, cd_model *model, cd_erro
     model->fits_bias = read_flag(file, "fits_bias", err);
     model->needs_offsets = read_flag(file, "needs_offsets", err);
     read_labels(file, model, err);
-    model->outputs = cd_output_count(model->loss.kind, model->class_count);
+    read_outputs(file, model, err);
+    model->compact = cd_safetensors_note(file, "compact") && read_flag(file, "compact", err);
     cJSON_Delete(parse_note(file, "options", cJSON_IsObject, err));
     if (options)
         model->options = cd_copy_of(options, strlen(options) + 1, 1, err);
@@ -348,7 +395,8 @@ cd_status cd_model_from_safetensors(cd_safetensors *file, cd_model *model, cd_er
     if (!cd_safetensors_is_model(file))
         return cd_fail(
             err, "%s: this safetensors file is not a model; it may be a dataset, or a table for pull", name);
-    if (cd_safetensors_verify(file, err) == CD_OK && cd_safetensors_check_version(file, err) == CD_OK &&
+    if (cd_safetensors_verify(file, err) == CD_OK &&
+        cd_safetensors_check_version(file, CD_NEWEST_MODEL_VERSION, err) == CD_OK &&
         read_notes(file, model, err) == CD_OK)
         read_tensors(file, model, err);
     return cd_model_finish_reading(model, name, err);

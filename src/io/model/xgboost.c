@@ -225,6 +225,8 @@ static bool all_fit_floats(const double *numbers, size_t count)
 cd_status cd_export_xgboost(const cd_model *model, FILE *out, cd_error *err)
 {
     uint64_t length;
+    if (model->scheme != CD_ONE_LABEL)
+        return cd_fail(err, "a model of independent outputs cannot be written for XGBoost");
     if (cd_dense_length(model, "XGBoost", &length, err) != CD_OK)
         return err->status;
     const size_t outputs = (size_t)model->outputs;

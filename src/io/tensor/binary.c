@@ -3,7 +3,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
-#include "io/side_files.h"
+#include "io/tensor/npy.h"
 #include "io/text/scan.h"
 
 #include <stdlib.h>
@@ -14,8 +14,7 @@ enum { MOST_BARE_ROWS = 1 << 24 };
 /* How far labels are read past the rows, to tell the user how many there are. */
 enum { COUNTED_BEYOND = 1 << 16 };
 
-static const double *take_row_numbers(cd_binary *binary, const cd_tensor *tensor, bool are_weights,
-                                      cd_error *err)
+static const double *take_row_weights(cd_binary *binary, const cd_tensor *tensor, cd_error *err)
 {
     const size_t rows = binary->rows;
     double *numbers = cd_tensor_check_vector(tensor, rows, binary->name, err) == CD_OK
@@ -26,62 +25,114 @@ static const double *take_row_numbers(cd_binary *binary, const cd_tensor *tensor
     size_t bad = rows, ones = 0;
 #pragma omp parallel for num_threads(cd_threads_for(rows, binary->options->threads)) reduction(min : bad) reduction(+ : ones)
     for (size_t row = 0; row < rows; row++) {
-        numbers[row] = cd_tensor_number(tensor, row) + 0.0; /* -0 and 0 are one class. */
+        numbers[row] = cd_tensor_number(tensor, row) + 0.0;
         ones += numbers[row] == 1;
-        if (!cd_fits_float(numbers[row]) || (are_weights && numbers[row] < 0))
+        if (!cd_fits_float(numbers[row]) || numbers[row] < 0)
             bad = CD_MIN(bad, row);
     }
     if (bad < rows)
-        cd_fail(err, "%s: row %zu: the %s is %s", binary->name, bad + 1, are_weights ? "weight" : "label",
+        cd_fail(err, "%s: row %zu: the weight is %s", binary->name, bad + 1,
                 !isfinite(numbers[bad])       ? "NaN or infinite"
                 : cd_fits_float(numbers[bad]) ? "negative"
                                               : "beyond the range of a float");
-    return are_weights && ones == rows ? NULL : numbers;
+    return ones == rows ? NULL : numbers;
 }
 
 /* `rows` may be CD_ANY_COUNT, for the labels to settle. */
-static cd_status read_label_file(cd_binary *binary, cd_error *err)
+static cd_status read_labels(cd_binary *binary, const cd_label_source *source, cd_error *err)
 {
-
+    const cd_input_options *options = binary->options;
     const bool known = binary->rows != CD_ANY_COUNT;
     const size_t most = CD_MIN(known ? binary->rows : binary->bytes + MOST_BARE_ROWS, CD_MAX_ROWS);
-    cd_number_list labels = {0};
-    if (cd_number_list_open(&labels, binary->options->labels, CD_ANY_FINITE, err) == CD_OK &&
-        cd_number_list_read(&labels, most + COUNTED_BEYOND, err) == CD_OK) {
-        if (labels.count > most && !known)
-            cd_fail(err, "%s: there are more labels than %s can have rows", labels.name, binary->name);
-        else if (known && binary->rows != labels.count)
-            cd_fail(err, "%s: there are %s%zu labels, but %s has %zu rows", labels.name,
-                    labels.file ? "at least " : "", labels.count, binary->name, binary->rows);
-    }
-    binary->labels = cd_pool_adopt(&binary->pool, labels.numbers, err);
-    binary->rows = labels.count;
-    labels.numbers = NULL;
-    cd_number_list_free(&labels);
+    const cd_label_format format = {.multi_label = options->first_field == CD_FIRST_FIELD_LABEL_LIST,
+                                    .known = options->known_names,
+                                    .keeps_unknown = options->bad_rows == CD_BAD_ROWS_FLAG};
+    const cd_labels *labels = &binary->given;
+    if (cd_labels_read(source, format, most + COUNTED_BEYOND, &binary->given, err) != CD_OK)
+        return err->status;
+    if (labels->rows > most && !known)
+        cd_fail(err, "%s: there are more labels than %s can have rows", cd_path_name(source->name),
+                binary->name);
+    else if (known && binary->rows != labels->rows)
+        cd_fail(err, "%s: there are %s%zu labels, but %s has %zu rows", cd_path_name(source->name),
+                labels->goes_on ? "at least " : "", labels->rows, binary->name, binary->rows);
+    binary->rows = labels->rows;
     return err->status;
 }
 
 static cd_status take_labels(cd_binary *binary, cd_error *err)
 {
-    cd_tensor labels = {0}, weights = {0};
-    if (binary->file && (cd_safetensors_find(binary->file, "labels", &labels, err) != CD_OK ||
-                         cd_safetensors_find(binary->file, "row_weights", &weights, err) != CD_OK))
+    cd_label_source own = {.name = binary->name};
+    cd_tensor weights = {0};
+    cd_safetensors *file = binary->file;
+    if (file &&
+        (cd_safetensors_find(file, "label_indptr", &own.indptr, err) != CD_OK ||
+         cd_safetensors_find(file, own.indptr.data ? "label_lists" : "labels", &own.array, err) != CD_OK ||
+         cd_safetensors_find(file, "row_weights", &weights, err) != CD_OK))
         return err->status;
-    if (labels.data && binary->rows == CD_ANY_COUNT)
-        binary->rows = labels.shape[0];
-    if (binary->options->labels.name)
-        read_label_file(binary, err);
-    else if (labels.data)
-        binary->labels = take_row_numbers(binary, &labels, false, err);
+    if (own.array.data && !own.indptr.data && binary->rows == CD_ANY_COUNT)
+        binary->rows = own.array.shape[0];
+    if (binary->options->labels.name || own.array.data)
+        read_labels(binary, binary->options->labels.name ? &binary->options->labels : &own, err);
     else if (binary->options->needs_labels || binary->rows == CD_ANY_COUNT)
-        cd_fail(err, "%s%s has no labels; give them with --labels FILE, one number a row", binary->name,
-                binary->options->arrays ? "" : ": the file");
+        cd_fail(err, "%s%s has no labels; give them with --%slabels FILE, one a row", binary->name,
+                binary->options->arrays ? "" : ": the file", binary->options->held_out ? "valid-" : "");
     if (err->status == CD_OK && weights.data)
-        binary->weights = take_row_numbers(binary, &weights, true, err);
+        binary->weights = take_row_weights(binary, &weights, err);
     if (err->status == CD_OK && binary->rows > CD_MAX_ROWS)
         cd_fail(err, "%s: it claims %zu rows, beyond the limit of %d", binary->name, binary->rows,
                 CD_MAX_ROWS);
     return err->status;
+}
+
+/* Its values are checked as they are read, which spares a sweep of them. */
+static cd_status take_dense(cd_binary *binary, cd_dense_rows dense, cd_error *err)
+{
+    if (dense.columns > CD_MAX_KEYS)
+        return cd_fail(err, "%s: %zu columns are beyond the limit of %d", binary->name, dense.columns,
+                       CD_MAX_KEYS);
+    binary->layout = dense.by_column ? CD_DENSE_BY_COLUMN : CD_DENSE_BY_ROW;
+    binary->rows = dense.rows;
+    binary->width = dense.columns;
+    binary->matrix.entries = dense.rows * dense.columns;
+    take_labels(binary, err);
+    binary->dense = dense;
+    binary->dense.name = binary->name;
+    binary->dense.labels = binary->given.labels;
+    binary->dense.lists = binary->given.lists;
+    binary->dense.weights = binary->weights;
+    return err->status;
+}
+
+static cd_status take_dense_tensor(cd_binary *binary, const cd_tensor *t, bool by_column, bool big_endian,
+                                   cd_error *err)
+{
+    if (t->rank != 2)
+        return cd_fail(err, "%s: the shape of the features has %d dimension%s, but must be [rows, columns]",
+                       binary->name, t->rank, t->rank == 1 ? "" : "s");
+    if (t->shape[1] == 0)
+        return cd_fail(err, "%s: the shape of the features has no columns", binary->name);
+    return take_dense(binary,
+                      (cd_dense_rows){.rows = t->shape[0],
+                                      .columns = t->shape[1],
+                                      .cells = t->data,
+                                      .type = t->type,
+                                      .by_column = by_column,
+                                      .big_endian = big_endian},
+                      err);
+}
+
+static cd_status load_npy(cd_binary *binary, cd_stream *stream, cd_error *err)
+{
+    cd_npy array;
+    cd_npy_load(stream, binary->name, &array, err);
+    binary->npy = array.file;
+    binary->bytes = array.file.size;
+    if (array.holds_strings)
+        cd_fail(err, "%s: the array holds strings, which can be --labels but not features", binary->name);
+    return err->status == CD_OK
+               ? take_dense_tensor(binary, &array.tensor, array.by_column, array.big_endian, err)
+               : err->status;
 }
 
 static cd_status load_npz(cd_binary *binary, cd_stream *stream, cd_error *err)
@@ -95,8 +146,17 @@ static cd_status load_npz(cd_binary *binary, cd_stream *stream, cd_error *err)
 static cd_status load_arrays(cd_binary *binary, const cd_matrix_arrays *arrays, cd_error *err)
 {
     binary->rows = arrays->rows;
-    if (take_labels(binary, err) == CD_OK && cd_take_matrix(binary, arrays, err) == CD_OK)
-        binary->bytes = (binary->rows + binary->matrix.entries) * (sizeof(uint32_t) + sizeof(float));
+    if (cd_is_dense(arrays->layout))
+        take_dense(binary,
+                   (cd_dense_rows){.rows = arrays->rows,
+                                   .columns = arrays->columns,
+                                   .cells = arrays->data.data,
+                                   .type = arrays->data.type,
+                                   .by_column = arrays->layout == CD_DENSE_BY_COLUMN},
+                   err);
+    else if (take_labels(binary, err) == CD_OK)
+        cd_take_matrix(binary, arrays, err);
+    binary->bytes = (binary->rows + binary->matrix.entries) * (sizeof(uint32_t) + sizeof(float));
     return err->status;
 }
 
@@ -117,17 +177,21 @@ static cd_status load_columns(cd_binary *binary, cd_error *err)
 static cd_status load_safetensors(cd_binary *binary, cd_stream *stream, cd_error *err)
 {
     if (cd_safetensors_load(stream, binary->name, &binary->file, err) != CD_OK ||
-        cd_safetensors_check_version(binary->file, err) != CD_OK)
+        cd_safetensors_check_version(binary->file, CD_FORMAT_VERSION, err) != CD_OK)
         return err->status;
     binary->bytes = cd_safetensors_size(binary->file);
     if (cd_safetensors_has(binary->file, "indptr"))
         return load_columns(binary, err);
     if (cd_safetensors_has(binary->file, "ids"))
         return cd_take_padded(binary, err) == CD_OK ? take_labels(binary, err) : err->status;
+    cd_tensor features;
+    if (cd_safetensors_find_unaligned(binary->file, "features", &features, err) != CD_OK || features.data)
+        return err->status == CD_OK ? take_dense_tensor(binary, &features, false, false, err) : err->status;
     if (cd_safetensors_has(binary->file, "weights"))
         return cd_fail(err, "%s: this is a model or a table, not data; name it with -m", binary->name);
     return cd_fail(err,
-                   "%s: this safetensors file has neither \"indptr\" (columns) nor \"ids\" (a padded batch)",
+                   "%s: this safetensors file has neither \"features\" (a dense matrix), \"indptr\" "
+                   "(columns) nor \"ids\" (a padded batch)",
                    binary->name);
 }
 
@@ -146,9 +210,11 @@ cd_status cd_binary_load(cd_stream *stream, const char *name, const cd_input_opt
         load_arrays(binary, options->arrays, err);
     else if (cd_content_of(cd_stream_head(stream), CD_HEAD_BYTES) == CD_CONTENT_ZIP)
         load_npz(binary, stream, err);
+    else if (cd_content_of(cd_stream_head(stream), CD_HEAD_BYTES) == CD_CONTENT_NPY)
+        load_npy(binary, stream, err);
     else
         load_safetensors(binary, stream, err);
-    const bool rows_are_stored = binary->labels || binary->layout == CD_BY_ROW;
+    const bool rows_are_stored = binary->given.labels || binary->layout == CD_BY_ROW;
     if (!rows_are_stored && binary->rows > binary->matrix.entries + MOST_BARE_ROWS)
         cd_fail(err, "%s: it claims %zu rows, but has only %zu entries and no labels", name, binary->rows,
                 binary->matrix.entries);
@@ -184,15 +250,35 @@ cd_status cd_binary_columns(cd_binary *binary, const cd_host_columns **columns, 
             start[count] = matrix->start[line + 1];
         }
     }
-    binary->columns = (cd_host_columns){binary->rows,  count,          keys,           start,
-                                        matrix->index, matrix->values, binary->labels, binary->weights};
+    binary->columns = (cd_host_columns){binary->rows,
+                                        count,
+                                        keys,
+                                        start,
+                                        matrix->index,
+                                        matrix->values,
+                                        binary->given.labels,
+                                        binary->weights,
+                                        binary->given.lists};
     *columns = &binary->columns;
     return CD_OK;
 }
 
+const cd_dense_rows *cd_binary_dense(const cd_binary *binary)
+{
+    return cd_is_dense(binary->layout) ? &binary->dense : NULL;
+}
+
+const cd_name_list *cd_binary_label_names(const cd_binary *binary)
+{
+    return &binary->given.names;
+}
+
 cd_status cd_binary_check_unchanged(const cd_binary *binary, cd_error *err)
 {
-    return binary && binary->file ? cd_safetensors_check_unchanged(binary->file, err) : CD_OK;
+    if (!binary)
+        return CD_OK;
+    return binary->file ? cd_safetensors_check_unchanged(binary->file, err)
+                        : cd_mapping_check(binary->npy.mapping, err);
 }
 
 void cd_binary_free(cd_binary *binary)
@@ -200,6 +286,8 @@ void cd_binary_free(cd_binary *binary)
     if (!binary)
         return;
     cd_safetensors_close(binary->file);
+    cd_blob_free(&binary->npy);
+    cd_labels_free(&binary->given);
     cd_pool_free(&binary->pool);
     free(binary);
 }

@@ -1,4 +1,4 @@
-/* A binary dataset, loaded and checked: .csc, SciPy's .npz, a padded batch, or a matrix in memory. */
+/* A binary dataset, loaded and checked: .csc, SciPy's .npz, a dense matrix, a padded batch, or arrays. */
 #pragma once
 
 #include "io/file/stream.h"
@@ -16,6 +16,9 @@ size_t cd_binary_size(const cd_binary *binary); /* in bytes */
 
 /* As cd_input_columns. */
 cd_status cd_binary_columns(cd_binary *binary, const cd_host_columns **columns, cd_error *err);
+
+const cd_dense_rows *cd_binary_dense(const cd_binary *binary); /* NULL unless it is dense */
+const cd_name_list *cd_binary_label_names(const cd_binary *binary);
 
 /* Gets ready to give rows, and sets the number of pieces. */
 cd_status cd_binary_cut(cd_binary *binary, size_t *pieces, cd_error *err);

@@ -29,13 +29,16 @@ struct cd_binary {
     const char *name;
     const cd_input_options *options;
     cd_safetensors *file;
+    cd_blob npy;
     cd_pool pool;
     size_t bytes, rows;
     size_t width; /* of a padded batch or a dense matrix */
-    const double *labels, *weights;
+    cd_labels given;
+    const double *weights;
 
     cd_layout layout;
     cd_padded padded;
+    cd_dense_rows dense;
     /* By column, line c has the key keys[c]; coordinates are columns of one entry. By row, entry e has the
      * key keys[index[e]], or with no `index` keys[e]. Absent `keys` stand for 0, 1, 2 and so on. */
     cd_matrix matrix;
@@ -43,6 +46,11 @@ struct cd_binary {
     bool ascends; /* the keys do, strictly, and so do the rows within each column */
     cd_host_columns columns;
 };
+
+static inline bool cd_is_dense(cd_layout layout)
+{
+    return layout == CD_DENSE_BY_ROW || layout == CD_DENSE_BY_COLUMN;
+}
 
 static inline uint64_t cd_binary_key(const cd_binary *binary, size_t i)
 {

@@ -51,17 +51,15 @@ cd_status cd_binary_cut(cd_binary *binary, size_t *pieces, cd_error *err)
     return CD_OK;
 }
 
-/* Zeros are no entries. */
-static size_t copy_dense_row(const cd_binary *binary, size_t row, uint64_t *keys, float *values)
+/* The piece's cells lie in the buffer's values, where its entries take their place. Zeros are no entries. */
+static size_t compact_dense_row(const cd_binary *binary, const float *cells, uint64_t *keys, float *values)
 {
-    const float *cells = binary->matrix.values;
-    const bool by_row = binary->layout == CD_DENSE_BY_ROW;
     size_t count = 0;
     for (size_t column = 0; column < binary->width; column++) {
+        const float value = cells[column];
         keys[count] = column;
-        values[count] =
-            cells ? cells[by_row ? row * binary->width + column : column * binary->rows + row] : 1;
-        count += values[count] != 0;
+        values[count] = value;
+        count += value != 0;
     }
     return count;
 }
@@ -74,7 +72,7 @@ static size_t copy_row(const cd_binary *binary, size_t row, cd_row_buffer *buffe
     if (binary->layout == CD_PADDED)
         return cd_unpad_row(&binary->padded, (int64_t)row, keys, values);
     if (binary->layout != CD_BY_ROW)
-        return copy_dense_row(binary, row, keys, values);
+        return compact_dense_row(binary, buffer->values + buffer->rows * binary->width, keys, values);
     const cd_matrix *matrix = &binary->matrix;
     const size_t first = entries_before(binary, row), count = entries_before(binary, row + 1) - first;
     for (size_t i = 0; i < count; i++) {
@@ -115,17 +113,23 @@ cd_status cd_binary_piece(const cd_binary *binary, size_t piece, cd_row_buffer *
     if (cd_row_buffer_start(buffer, entries, err) != CD_OK ||
         cd_row_buffer_reserve_rows(buffer, end - first, err) != CD_OK)
         return err->status;
-    for (size_t row = first; row < end && (stays_padded || add_row(binary, row, buffer, err) == CD_OK); row++)
+    cd_error cause = {0};
+    const size_t good =
+        cd_is_dense(binary->layout) ? cd_dense_copy(&binary->dense, first, end, buffer->values, &cause) : end;
+    for (size_t row = first; row < good && (stays_padded || add_row(binary, row, buffer, err) == CD_OK);
+         row++)
         cd_row_buffer_end_row(buffer, (uint32_t)(row - first));
 
     *rows = cd_row_buffer_view(buffer, binary->options->keep_comments);
     rows->order = first;
     rows->bytes = bytes_before(binary, end) - bytes_before(binary, first);
-    rows->labels = binary->labels ? binary->labels + first : NULL;
+    rows->labels = binary->given.labels ? binary->given.labels + first : NULL;
+    rows->lists = cd_lists_from(binary->given.lists, (int64_t)first);
     rows->weights = binary->weights ? binary->weights + first : NULL;
     if (stays_padded) {
         *padded = padded_from(&binary->padded, first);
         rows->padded = padded;
     }
+    cd_error_pass(err, &cause);
     return err->status;
 }

@@ -1,14 +1,14 @@
-/* scipy.sparse.save_npz: a zip archive of .npy arrays. An array is "\x93NUMPY", a version, the length of a
- * header, that header as a Python dictionary, and the elements. */
+/* scipy.sparse.save_npz: a zip archive of .npy arrays. */
 #include "io/tensor/binary_parts.h"
 
+#include "io/tensor/npy.h"
 #include "io/text/scan.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <stdlib.h>
 
-enum { READ_BYTES = 1 << 20, MOST_HEADER_BYTES = 4096, ARRAY_NAME_BYTES = 16 };
+enum { READ_BYTES = 1 << 20, ARRAY_NAME_BYTES = 16 };
 
 typedef enum { FORMAT, SHAPE, DATA, INDICES, INDPTR, ROW, COL, COORDS, ARRAY_COUNT } array;
 
@@ -52,52 +52,14 @@ static cd_status read_exactly(const unpacking *u, const cd_tensor *tensor, void 
     return CD_OK;
 }
 
-/* What follows 'KEY': in the header, or an empty string. */
-static const char *value_of(const char *header, const char *quoted_key)
-{
-    const char *key = strstr(header, quoted_key);
-    return key ? key + strlen(quoted_key) + strspn(key + strlen(quoted_key), ": ") : "";
-}
-
-/* A description such as '<f8' is a byte order, a kind and a size. A string counts as an array
- * of characters. */
-static bool parse_type(const char *description, cd_tensor *tensor)
-{
-    if (strnlen(description, 5) < 5 || description[0] != '\'' || !strchr("<|=>", description[1]))
-        return false;
-    char kind = description[2];
-    size_t size = strtoul(description + 3, NULL, 10);
-    if (kind == 'S' || kind == 'U') {
-        tensor->shape[tensor->rank++] = size;
-        size = kind == 'S' ? 1 : 4;
-        kind = 'u';
-    }
-    for (int type = 0; type < CD_DTYPE_COUNT; type++) {
-        if (cd_dtypes[type].kind == kind && cd_dtypes[type].size == size) {
-            tensor->type = (cd_dtype)type;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool parse_shape(const char *at, cd_tensor *tensor, size_t *bytes)
-{
-    if (*at++ != '(')
-        return false;
-    for (char *end; cd_is_digit(*at) && tensor->rank < CD_MAX_TENSOR_RANK; at = end + strspn(end, "L, "))
-        tensor->shape[tensor->rank++] = strtoul(at, &end, 10);
-    return *at == ')' && cd_tensor_bytes(tensor, bytes);
-}
-
 static cd_status read_header(const unpacking *u, const cd_tensor *tensor, char *header, cd_error *err)
 {
-    unsigned char start[8] = {0};
+    char start[CD_NPY_START_BYTES] = {0};
     uint32_t size = 0;
     if (read_exactly(u, tensor, start, sizeof start, err) != CD_OK ||
-        read_exactly(u, tensor, &size, start[6] == 1 ? sizeof(uint16_t) : sizeof size, err) != CD_OK)
+        read_exactly(u, tensor, &size, cd_npy_length_bytes(start), err) != CD_OK)
         return err->status;
-    if (memcmp(start, "\x93NUMPY", 6) != 0 || size >= MOST_HEADER_BYTES)
+    if (size == 0 || size >= CD_NPY_MOST_HEADER_BYTES)
         return fail_array(u, tensor, "has a corrupt header", err);
     header[size] = '\0';
     return read_exactly(u, tensor, header, size, err);
@@ -121,34 +83,21 @@ static char *read_elements(const unpacking *u, const cd_tensor *tensor, size_t s
     return cd_pool_adopt(&u->binary->pool, bytes, err);
 }
 
-static void swap_bytes(char *bytes, size_t size, size_t width)
-{
-    for (char *element = bytes; element < bytes + size; element += width) {
-        for (char *low = element, *high = element + width - 1; low < high; low++, high--) {
-            const char kept = *low;
-            *low = *high;
-            *high = kept;
-        }
-    }
-}
-
 static cd_status read_array(const unpacking *u, cd_tensor *tensor, cd_error *err)
 {
-    char header[MOST_HEADER_BYTES];
-    size_t size;
+    char header[CD_NPY_MOST_HEADER_BYTES];
+    cd_npy npy = {.tensor = *tensor};
     if (tensor->data)
         return fail_array(u, tensor, "is there twice", err);
     if (read_header(u, tensor, header, err) != CD_OK)
         return err->status;
-    const char *description = value_of(header, "'descr'");
-    if (!parse_type(description, tensor))
-        return fail_array(u, tensor, "must hold integers, booleans or real floats of up to 64 bits", err);
-    if (!parse_shape(value_of(header, "'shape'"), tensor, &size) ||
-        (tensor->rank > 1 && *value_of(header, "'fortran_order'") != 'F'))
-        return fail_array(u, tensor, "has a shape or an order that cannot be read", err);
-    char *bytes = read_elements(u, tensor, size, err);
-    if (bytes && description[1] == '>')
-        swap_bytes(bytes, size, cd_dtypes[tensor->type].size);
+    const char *fault = cd_npy_parse(header, &npy);
+    if (fault || npy.dimensions > 2 || npy.by_column)
+        return fail_array(u, tensor, fault ? fault : "has a shape or an order that cannot be read", err);
+    char *bytes = read_elements(u, tensor, npy.bytes, err);
+    *tensor = npy.tensor;
+    if (err->status == CD_OK && npy.big_endian)
+        cd_swap_bytes(bytes, cd_tensor_count(tensor), cd_dtypes[tensor->type].size);
     tensor->data = bytes;
     return err->status;
 }
@@ -213,9 +162,10 @@ static cd_status read_layout(const unpacking *u, cd_layout *layout, cd_error *er
         [CD_BY_COLUMN] = "csc", [CD_BY_ROW] = "csr", [CD_COORDINATES] = "coo"};
     const cd_tensor *format = &u->arrays[FORMAT];
     if (!format->data)
-        return cd_fail(
-            err, "%s: this zip archive was not written by scipy.sparse.save_npz; if it holds text, unzip it",
-            u->binary->name);
+        return cd_fail(err,
+                       "%s: this zip archive was not written by scipy.sparse.save_npz; if it holds text or a "
+                       "dense .npy array, unzip it",
+                       u->binary->name);
     char name[ARRAY_NAME_BYTES] = {0};
     for (size_t i = 0; i < CD_MIN(cd_tensor_count(format), sizeof name - 1); i++)
         name[i] = (char)cd_tensor_integer(format, i);

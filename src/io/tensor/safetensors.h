@@ -8,6 +8,7 @@
 
 #define CD_VERSION_NOTE "format_version"
 #define CD_FORMAT_VERSION "1"
+#define CD_NEWEST_MODEL_VERSION "2"
 
 /* A string of the metadata. */
 typedef struct {
@@ -40,8 +41,8 @@ cd_status cd_safetensors_load(cd_stream *stream, const char *name, cd_safetensor
 /* Fails unless the file has a checksum, and it is right. */
 cd_status cd_safetensors_verify(const cd_safetensors *file, cd_error *err);
 
-/* Fails if the file states a version that is not CD_FORMAT_VERSION. */
-cd_status cd_safetensors_check_version(const cd_safetensors *file, cd_error *err);
+/* Fails if the file states a version that is not a digit from 1 to `newest`. */
+cd_status cd_safetensors_check_version(const cd_safetensors *file, const char *newest, cd_error *err);
 
 /* The string of that name, or NULL. */
 const char *cd_safetensors_note(const cd_safetensors *file, const char *name);

@@ -119,10 +119,10 @@ const char *cd_safetensors_note(const cd_safetensors *file, const char *name)
     return cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(file->notes, name));
 }
 
-cd_status cd_safetensors_check_version(const cd_safetensors *file, cd_error *err)
+cd_status cd_safetensors_check_version(const cd_safetensors *file, const char *newest, cd_error *err)
 {
     const char *version = cd_safetensors_note(file, CD_VERSION_NOTE);
-    if (!version || strcmp(version, CD_FORMAT_VERSION) == 0)
+    if (!version || (version[0] >= '1' && version[0] <= newest[0] && !version[1]))
         return CD_OK;
     return cd_fail(err, "%s: the file has format version %s, which needs a newer gpucd", file->name,
                    cd_quote_string(version).text);

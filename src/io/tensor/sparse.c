@@ -157,11 +157,6 @@ static cd_status take_columns(cd_binary *binary, const cd_matrix_arrays *t, cd_e
 cd_status cd_take_matrix(cd_binary *binary, const cd_matrix_arrays *t, cd_error *err)
 {
     binary->layout = t->layout;
-    if (t->layout == CD_DENSE_BY_ROW || t->layout == CD_DENSE_BY_COLUMN) {
-        binary->width = t->columns;
-        binary->matrix.entries = t->data.shape[0];
-        return take_values(binary, &t->data, err);
-    }
     if (cd_tensor_check_vector(&t->indices, CD_ANY_COUNT, binary->name, err) != CD_OK ||
         cd_tensor_check_integers(&t->indices, binary->name, err) != CD_OK)
         return err->status;

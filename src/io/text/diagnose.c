@@ -117,7 +117,8 @@ static cd_status diagnose_labels(const char *field, const char *end, bool decima
     const cd_quoted labels = cd_quote(field, end);
     if (decimal_commas && has_decimal_comma(field))
         return cd_fail(err, "\"%s\" has a decimal comma; write numbers with a point", labels.text);
-    return cd_fail(err, "\"%s\" is multi-label data, where a row must have one label%s", labels.text,
+    return cd_fail(err, "\"%s\" is a list of labels, which needs --multi-label or a multi-label model%s",
+                   labels.text,
                    has_decimal_comma(field) ? ", or has a decimal comma, where a point is needed" : "");
 }
 

@@ -24,7 +24,7 @@ cd_status cd_line_reader_open(cd_line_reader *reader, const char *path, cd_error
     if (cd_stream_open(path, -1, &reader->cutter.stream, err) != CD_OK ||
         cd_stream_peek(reader->cutter.stream, &content, err) != CD_OK)
         return err->status;
-    if (strncmp(cd_stream_head(reader->cutter.stream), "\x93NUMPY", strlen("\x93NUMPY")) == 0)
+    if (content == CD_CONTENT_NPY)
         return cd_fail(err, "%s: this is a NumPy array, but text is needed: use numpy.savetxt", reader->name);
     return content == CD_CONTENT_TEXT
                ? CD_OK
@@ -56,7 +56,7 @@ const char *cd_line_reader_next(cd_line_reader *reader, cd_error *err)
         reader->next = cd_next_line(cd_find_line_end(reader->line, reader->text.end));
         reader->number++;
         const char *field = cd_first_field_of(reader->line);
-        if (!cd_ends_fields(*field))
+        if (!cd_ends_fields(*field) || (reader->keeps_blank_lines && *field != '#'))
             return field;
         cd_error cause = {0};
         if (cd_diagnose_comment(field, &cause) != CD_OK) {

@@ -9,6 +9,7 @@ typedef struct {
     cd_text text;
     const char *line, *next;
     uint64_t number; /* of `line`, from 1 */
+    bool keeps_blank_lines;
 } cd_line_reader;
 
 /* Borrows `path`. The reader must be closed even after a failure. */
