@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { KILLS_PER_COMMAND = 100, FLIPS = 40 };
+enum { KILLS_PER_COMMAND = SANITIZED ? 20 : 100, FLIPS = 40 };
 
 /* Many keys and few passes, so that writing the model is a good part of each run. */
 static void write_wide_data(void)

@@ -140,7 +140,7 @@ static void check_group(const char *loss, size_t old_keys, size_t keys, double s
 Test(backend_ftrl, new_keys_that_come_together_do_not_follow_the_noise)
 {
     for (size_t i = 0; i < CD_LENGTH(losses); i++)
-        for (size_t keys = 10; keys <= 1000; keys *= 10)
+        for (size_t keys = 10; keys <= (SANITIZED ? 10 : 1000); keys *= 10)
             check_group(losses[i], 0, keys, 0, i + keys);
 }
 

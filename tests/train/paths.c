@@ -141,7 +141,7 @@ Test(backend_paths, the_best_strength_is_reached_in_any_unit)
 {
     static const double units[][2] = {{1, 1}, {1e6, 1}, {1e-9, 1}, {1, 1e9}, {1e12, 1e-6}};
     static const char *const ratios[] = {"0", "0.005", "0.5", "1"};
-    for (size_t i = 0; i < CD_LENGTH(units); i++) {
+    for (size_t i = 0; i < CD_LENGTH(units); i += SANITIZED ? 4 : 1) {
         assert_status(shell("printf '%%s\\n' 1.5 4.5 5.5 8.5 9.5 12.5 | awk '{ print $1 * %g, \"1:\" NR * %g "
                             "}' > rows.svm",
                             units[i][0], units[i][1]),
