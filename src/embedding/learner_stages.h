@@ -262,6 +262,16 @@ CD_SHARED cd_derivatives cd_ftrl_parabola(cd_loss loss, double margin, double ta
     return d;
 }
 
+/* The curvature that a quantile's loss has on average is the density of the misses at 0. slope / miss estimates
+ * that in any unit, if no lucky row counts for much more than the mean so far (the factor is empirical). */
+CD_SHARED double cd_ftrl_density(const cd_learning *a, int64_t output, cd_derivatives d)
+{
+    const double so_far = cd_ftrl_cells(a->bias)[output].n;
+    if (!(so_far > 0 && a->weight_before > 0))
+        return d.safe_curvature;
+    return fmin(d.safe_curvature, 4 * so_far / a->weight_before);
+}
+
 /* The share of a row's evidence that reaches one key: what the variance of the row's other terms leaves.
  * With it, the proposals for a batch of one row are that row's exact proximal step. */
 CD_SHARED double cd_ftrl_share(const cd_ftrl_margin *row, double own_variance)
@@ -330,7 +340,7 @@ CD_SHARED void cd_stage_ftrl_parabolas(const cd_learning *a, int64_t row, cd_ord
                 ? cd_ftrl_parabola(loss, margin, target, example.weight * margins[k].variance)
                 : cd_loss_derivatives(loss, margin, target);
         margins[k].slope = example.weight * d.slope;
-        margins[k].curvature = example.weight * d.safe_curvature;
+        margins[k].curvature = example.weight * (loss.kind == CD_QUANTILE ? cd_ftrl_density(a, k, d) : d.safe_curvature);
         const cd_cell at = {row, k};
         const double of_bias = a->fits_bias ? cd_ftrl_belief_of(a, a->bias, at, 1).variance : 0;
         const double share = cd_ftrl_share(&margins[k], CD_MAX(products[k].largest, of_bias));
