@@ -47,6 +47,7 @@ CHOICES(type_name, "response", "margin", "label")
 CHOICES(dump_format_name, "text", "json", "xgboost", "liblinear")
 CHOICES(data_format_name, "csc", "svm")
 CHOICES(bad_rows_name, "error", "skip")
+CHOICES(split_name, "auto", "columns", "rows")
 CHOICES(device_name, "auto", "cpu", "gpu")
 
 /* clang-format off */
@@ -267,6 +268,9 @@ const cd_option cd_option_table[OPT_COUNT] = {
         FROM_TO(0, 9999), .fallback = "0"},
     [OPT_GPU_MEMORY] = {OPTION("gpu-memory", ALL, CD_VALUE_SIZE, gpu_memory, "SIZE",
         "Use at most this much on each GPU, CUDA's own context aside: 512M or 1.5G, in powers of 1024.")},
+    [OPT_SPLIT] = {OPTION("split", TRAIN, CD_VALUE_CHOICE, split, NULL,
+        "What several shards divide. auto takes whichever fits and exchanges fewer bytes."),
+        .choice = split_name, .fallback = "auto"},
     [OPT_THREADS] = {OPTION("threads", ALL, CD_VALUE_INTEGER, threads, "N",
         "CPU threads. If left out, the cores that this process may use."),
         FROM_TO(1, CD_MAX_THREADS)},

@@ -94,6 +94,7 @@ typedef enum {
     OPT_N_GPUS,
     OPT_GPU_ID,
     OPT_GPU_MEMORY,
+    OPT_SPLIT,
     OPT_THREADS,
     OPT_SILENT,
     OPT_VERBOSE,
@@ -168,6 +169,7 @@ typedef struct {
     cd_gpu_list gpus;
     int n_gpus, gpu_id;
     uint64_t gpu_memory; /* bytes */
+    int split;           /* a cd_split */
     int threads;         /* at least 1 by the time a command runs */
     bool silent, verbose, help, version;
 } cd_options;

@@ -1,11 +1,14 @@
 #include "call/row_files.h"
 
+#include "base/memory.h"
 #include "io/file/stream.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
 
 /* How far a list is read past the rows, to tell the user how long it is. */
-enum { COUNTED_BEYOND = 1 << 16 };
+enum { COUNTED_BEYOND = 1 << 16, READ_AT_ONCE = 1 << 16 };
 
 static cd_status open_list(cd_number_list *list, cd_numbers source, cd_number_rule rule, size_t ahead,
                            cd_error *err)
@@ -32,20 +35,39 @@ cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahe
     return open_list(&files->folds, data->folds, CD_WHOLE, ahead, err);
 }
 
-static cd_status read_whole(cd_number_list *list, const char *what, size_t rows, cd_error *err)
+static void read_through(cd_row_files *files, cd_number_list *list, const char *what, size_t rows,
+                         cd_range kept, cd_error *err)
 {
-    if (list->name && err->status == CD_OK &&
-        cd_number_list_read(list, rows + COUNTED_BEYOND, err) == CD_OK && list->count != rows)
+    const size_t count = (size_t)(kept.end - kept.first), most = rows + COUNTED_BEYOND;
+    double *numbers = list->name && err->status == CD_OK ? cd_allocate(count, sizeof *numbers, err) : NULL;
+    if (!numbers)
+        return;
+    size_t seen = 0;
+    do {
+        const int64_t first = CD_MAX((int64_t)seen, kept.first),
+                      end = CD_MIN((int64_t)(seen + list->count), kept.end);
+        if (end > first)
+            memcpy(numbers + (first - kept.first), list->numbers + (first - (int64_t)seen),
+                   (size_t)(end - first) * sizeof *numbers);
+        files->hash = XXH3_64bits_withSeed(list->numbers, list->count * sizeof *numbers, files->hash);
+        seen += list->count;
+        list->count = 0;
+    } while (seen < most && cd_number_list_read(list, CD_MIN(most - seen, READ_AT_ONCE), err) == CD_OK &&
+             list->count > 0);
+    if (seen != rows)
         cd_fail(err, "%s: %s%zu %s for %zu rows; there must be one for each row", list->name,
-                list->file ? "at least " : "", list->count, what, rows);
-    return err->status;
+                list->file ? "at least " : "", seen, what, rows);
+    free(list->numbers);
+    list->numbers = numbers;
+    list->count = list->capacity = count;
 }
 
-cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_error *err)
+cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_range kept, cd_error *err)
 {
-    read_whole(&files->weights, "weights", rows, err);
-    read_whole(&files->offsets, "offsets", rows, err);
-    return read_whole(&files->folds, "fold numbers", rows, err);
+    read_through(files, &files->weights, "weights", rows, kept, err);
+    read_through(files, &files->offsets, "offsets", rows, kept, err);
+    read_through(files, &files->folds, "fold numbers", rows, kept, err);
+    return err->status;
 }
 
 /* With a `count` of 0, checks that the list has ended. */

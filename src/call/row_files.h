@@ -8,6 +8,7 @@
 typedef struct {
     cd_number_list weights, offsets, folds;
     uint64_t rows; /* that cd_row_files_read has come past */
+    uint64_t hash; /* of all that cd_row_files_read_all has read */
 } cd_row_files;
 
 /* One piece's. Either is NULL if all are 1, or 0. */
@@ -18,8 +19,8 @@ typedef struct {
 /* Reads the first `ahead` numbers of each, so that a mistake in them shows before the rows are read. */
 cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahead, cd_error *err);
 
-/* Reads the lists whole, and fails unless each has `rows` numbers. */
-cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_error *err);
+/* Reads the lists through, and fails unless each has `rows` numbers. They then hold the `kept` ones. */
+cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_range kept, cd_error *err);
 
 /* Or else, in step with a stream: the next piece's numbers, which last until the next call. A list's weight
  * multiplies the row's own. */

@@ -12,6 +12,9 @@ cd_devices *cd_call_devices(const cd_call *call, cd_error *err)
     cd_device_options devices = {
         .device = (cd_device_choice)options->device,
         .memory_limit = options->gpu_memory,
+        .split =
+            options->classic && options->split == CD_SPLIT_AUTO ? CD_SPLIT_ROWS : (cd_split)options->split,
+        .exchanges = options->command == CD_TRAIN || options->command == CD_UPDATE,
         .ranks = call->ranks,
     };
     if (options->given[OPT_GPUS]) {
@@ -52,6 +55,9 @@ static void say_device(const cd_call *call, const cd_devices *devices)
         }
         cd_inform(call->events, "device: gpu %s%s", ids.text, shards);
     }
+    if (devices->lacks_nccl.status != CD_OK && cd_is_first_rank(call))
+        cd_warn(call->events, "without NCCL, sums between GPUs go through the host, which is slow: %s",
+                devices->lacks_nccl.message);
 }
 
 cd_status cd_call_await(const cd_call *call, cd_devices *devices, cd_error *err)

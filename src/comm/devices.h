@@ -64,11 +64,6 @@ bool cd_devices_is_starting(cd_devices *devices);
 /* The most shards that the run can turn out to have. From any thread. */
 int64_t cd_devices_most_shards(cd_devices *devices);
 
-static inline bool cd_devices_is_lone_shard(cd_devices *devices)
-{
-    return cd_devices_most_shards(devices) == 1;
-}
-
 /* Settles the choice of device and waits for it. Any number of times, from any thread; under MPI, the first
  * time from each rank's main thread. */
 cd_status cd_devices_await(cd_devices *devices, cd_error *err);

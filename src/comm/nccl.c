@@ -56,10 +56,8 @@ static void find(void *library, const char *name, void *function, cd_error *why_
 cd_nccl *cd_nccl_open(cd_devices *devices, cd_error *why_not)
 {
     const char *path = getenv("GPUCD_NCCL");
-    if (path && !*path) {
-        cd_fail(why_not, "GPUCD_NCCL is empty");
+    if (path && !*path)
         return NULL;
-    }
     void *library = dlopen(path ? path : "libnccl.so.2", RTLD_LAZY);
     functions call;
     find(library, "ncclGetUniqueId", (void *)&call.new_id, why_not);

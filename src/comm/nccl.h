@@ -10,7 +10,8 @@
 
 typedef struct cd_nccl cd_nccl;
 
-/* Opens the library that $GPUCD_NCCL names, or else libnccl.so.2. NULL, with the reason, if it cannot. */
+/* Opens the library that $GPUCD_NCCL names, or else libnccl.so.2. NULL if that variable is empty, and NULL
+ * with the reason if it cannot. */
 cd_nccl *cd_nccl_open(cd_devices *devices, cd_error *why_not);
 
 /* Joins the shards of all ranks, each of which must have a GPU of its own. */

@@ -88,7 +88,8 @@ void cd_find_route(cd_devices *devices)
         return;
     state->nccl = cd_nccl_open(devices, &devices->lacks_nccl);
     if (cd_any_rank(devices, !state->nccl)) {
-        cd_fail(&devices->lacks_nccl, "another rank lacks it");
+        if (state->nccl)
+            cd_fail(&devices->lacks_nccl, "another rank lacks it");
         return;
     }
     devices->route = CD_BY_NCCL;

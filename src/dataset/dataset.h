@@ -3,6 +3,7 @@
 
 #include "comm/devices.h"
 #include "device/rows.h"
+#include "model/labels.h"
 
 /* The device memory to leave beside a shard's columns, for whatever will work on them. A zeroed one is none.
  */
@@ -14,13 +15,18 @@ typedef struct {
 typedef struct {
     cd_devices *devices;
     cd_reservation reserved;
-    /* Counts and row arrays cover all ranks. */
+    bool splits_rows; /* among several shards, which then all have every column */
+
+    /* These cover all ranks. */
     size_t rows, held_out_rows; /* the held-out rows are the last of `rows` */
     size_t features, entries, held_out_entries;
     size_t fullest_shard_entries;
-    int term_bits;        /* no row has more than 2^term_bits entries */
-    double *labels;       /* on the host */
-    double *weights;      /* on the host; NULL if all are 1 */
+    int term_bits;            /* no row has more than 2^term_bits entries */
+    bool has_values, streams; /* on any shard */
+
+    cd_range own;    /* the rows that the host's arrays cover: all, unless ranks divide them (own_rows.h) */
+    double *labels;  /* on the host */
+    double *weights; /* on the host; NULL if all are 1 */
     cd_label_lists lists; /* on the host, and its own; the first list starts at 0 */
     cd_columns shards[CD_MAX_SHARDS];
 } cd_dataset;
@@ -44,8 +50,14 @@ void cd_loader_free(cd_loader *loader); /* Accepts NULL. */
 cd_status cd_dataset_from_columns(cd_devices *devices, const cd_host_columns *columns,
                                   cd_reservation reserved, cd_dataset **out, cd_error *err);
 
-/* Gives the dataset's rows a copy of these lists, which start at 0. */
-cd_status cd_dataset_copy_lists(cd_dataset *data, cd_label_lists lists, cd_error *err);
+/* The labels in lists that start at 0. */
+static inline size_t cd_listed_count(cd_label_lists lists, size_t rows)
+{
+    return lists.start ? (size_t)lists.start[rows] : rows * (size_t)lists.width;
+}
+
+/* After cd_dataset_split: copies the labels, weights and lists of this process's own among these rows. */
+cd_status cd_dataset_copy_labels(cd_dataset *data, const cd_labelled_rows *all, cd_error *err);
 
 /* A hash of the labels, row weights and entries, the same on any device and with any shards. */
 cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, cd_error *err);

@@ -115,9 +115,13 @@ static cd_status split_batches(cd_packed_batches *list, const cd_buckets *bucket
 /* MPI counts in int, so messages are padded to whole pages, and counted in those. */
 enum { PAGE_BYTES = 1 << 16 };
 
-/* Writes the batches of some shards to `message`, unless it is NULL. Returns their size. */
-static size_t write_message(const cd_packed_batches *list, const int shards[2], char *message)
+typedef struct {
+    cd_packed_batches parsed, owned;
+} batches_in_transit;
+
+static size_t write_batches(const void *context, const int shards[2], char *message)
 {
+    const cd_packed_batches *list = &((const batches_in_transit *)context)->parsed;
     size_t size = 0;
     for (size_t p = 0; p < list->count; p++) {
         const cd_packed_batch *packed = &list->items[p];
@@ -132,22 +136,20 @@ static size_t write_message(const cd_packed_batches *list, const int shards[2], 
     return size;
 }
 
-static cd_status read_message(char *message, size_t size, cd_packed_batches *list, cd_error *err)
+static size_t read_batch(void *context, char *bytes, cd_error *err)
 {
-    for (size_t at = 0; at < size;) {
-        if (cd_reserve(&list->items, &list->capacity, list->count + 1, sizeof(cd_packed_batch), err) != CD_OK)
-            return err->status;
-        cd_packed_batch *packed = &list->items[list->count++];
-        memcpy(packed, message + at, sizeof *packed);
-        packed->bytes = message + at + LABEL_BYTES;
-        at += LABEL_BYTES + cd_packed_size(packed);
-    }
-    return CD_OK;
+    cd_packed_batches *list = &((batches_in_transit *)context)->owned;
+    cd_packed_batch packed;
+    memcpy(&packed, bytes, sizeof packed);
+    packed.bytes = bytes + LABEL_BYTES;
+    if (cd_reserve(&list->items, &list->capacity, list->count + 1, sizeof packed, err) == CD_OK)
+        list->items[list->count++] = packed;
+    return LABEL_BYTES + cd_packed_size(&packed);
 }
 
 /* Each rank learns the others' shards, then the sizes of their messages, and then gets those. */
-static cd_status send_to_owners(cd_devices *devices, cd_packed_batches *list, cd_arena *arenas, int workers,
-                                cd_error *err)
+cd_status cd_send_to_owners(cd_devices *devices, cd_courier courier, cd_arena *arenas, int spent,
+                            cd_error *err)
 {
     const cd_ranks *ranks = devices->ranks;
     const int count = ranks->count;
@@ -158,27 +160,28 @@ static cd_status send_to_owners(cd_devices *devices, cd_packed_batches *list, cd
     ranks->allgather(first_shards, sizeof *first_shards, 1);
     for (int rank = 0; rank < count; rank++) {
         ones[rank] = 1;
-        sent_sizes[rank] = write_message(list, first_shards + rank, NULL);
+        sent_sizes[rank] = courier.write(courier.context, first_shards + rank, NULL);
         sent_pages[rank] = (int)cd_divide_up((int64_t)sent_sizes[rank], PAGE_BYTES);
         sent_bytes += cd_round_up(sent_sizes[rank], PAGE_BYTES);
     }
     ranks->alltoall(sent_sizes, ones, received_sizes, ones, sizeof *sent_sizes);
     char *sent = cd_allocate(sent_bytes, 1, err), *message = sent;
     for (int rank = 0; rank < count && sent; rank++) {
-        message += cd_round_up(write_message(list, first_shards + rank, message), PAGE_BYTES);
+        message += cd_round_up(courier.write(courier.context, first_shards + rank, message), PAGE_BYTES);
         received_pages[rank] = (int)cd_divide_up((int64_t)received_sizes[rank], PAGE_BYTES);
         received_bytes += cd_round_up(received_sizes[rank], PAGE_BYTES);
     }
-    for (int worker = 0; worker < workers; worker++)
-        cd_arena_free(&arenas[worker]);
-    list->count = 0;
+    for (int arena = 0; arena < spent; arena++)
+        cd_arena_free(&arenas[arena]);
     message = sent ? cd_arena_take(arenas, received_bytes, err) : NULL;
     if (message)
         ranks->alltoall(sent, sent_pages, message, received_pages, PAGE_BYTES);
     free(sent);
-    for (int rank = 0;
-         rank < count && message && read_message(message, received_sizes[rank], list, err) == CD_OK; rank++)
+    for (int rank = 0; rank < count && message; rank++) {
+        for (size_t at = 0; at < received_sizes[rank] && err->status == CD_OK;)
+            at += courier.read(courier.context, message + at, err);
         message += cd_round_up(received_sizes[rank], PAGE_BYTES);
+    }
     return err->status;
 }
 
@@ -191,5 +194,11 @@ cd_status cd_partition_batches(cd_devices *devices, cd_packed_batches *list, cd_
     if (cd_buckets_assign(&buckets, devices->total, err) != CD_OK ||
         split_batches(list, &buckets, devices->total, arenas, workers, err) != CD_OK)
         return err->status;
-    return devices->ranks ? send_to_owners(devices, list, arenas, workers, err) : CD_OK;
+    if (!devices->ranks)
+        return CD_OK;
+    batches_in_transit transit = {.parsed = *list};
+    cd_send_to_owners(devices, (cd_courier){&transit, write_batches, read_batch}, arenas, workers, err);
+    free(list->items);
+    *list = transit.owned;
+    return err->status;
 }

@@ -28,15 +28,25 @@ static size_t resident_bytes(const cd_columns *x, bool has_values)
     return (size_t)x->entries * (sizeof *x->row + (has_values ? sizeof *x->value : 0) + 1);
 }
 
-/* What is reserved, the columns' own index, and scratch for sorting and for adding up rows. */
+/* What is reserved, the columns' own index, and scratch for sorting and for exchanging. A shard that is to
+ * get the others' keys needs room for those. */
 static size_t bytes_beside_entries(const cd_dataset *data, const cd_columns *x, int outputs)
 {
-    const cd_devices *devices = data->devices;
-    cd_columns shape = *x;
+    cd_columns shape = {.rows = x->rows, .entries = x->entries, .count = x->count};
+    if (data->splits_rows)
+        shape.count = CD_MAX(shape.count, (int64_t)data->features);
     shape.segments = x->entries / CD_SEGMENT_ENTRIES + CD_MIN(x->count, x->entries / CD_SHORT_COLUMN);
-    const size_t inbox = devices->count > 1 ? (size_t)x->rows * sizeof(int64_t) / (size_t)devices->count : 0;
     const size_t reserved = data->reserved.bytes ? data->reserved.bytes(&shape, outputs) : 0;
-    return reserved + 48 * (size_t)x->count + 20 * (size_t)shape.segments + inbox;
+    return reserved + (data->splits_rows ? 112 : 48) * (size_t)shape.count + 20 * (size_t)shape.segments;
+}
+
+cd_room cd_shard_room(const cd_dataset *data, int shard, const cd_columns *x, bool has_values)
+{
+    const size_t rest = bytes_beside_entries(data, x, data->reserved.outputs),
+                 budget = cd_shard_budget(data->devices, shard);
+    if (rest > budget)
+        return CD_NO_ROOM;
+    return resident_bytes(x, has_values) + rest + budget / 32 > budget ? CD_ROOM_TO_STREAM : CD_ROOM_FOR_ALL;
 }
 
 void cd_shard_check_room(const cd_dataset *data, int shard, const cd_columns *x)
@@ -72,7 +82,8 @@ static void allocate_entries(cd_dataset *data, int shard, bool has_values, size_
     const size_t array = (size_t)x->entries * sizeof *x->row, budget = cd_shard_budget(data->devices, shard);
     const size_t rest = bytes_beside_entries(data, x, data->reserved.outputs);
     const size_t loading = batch_bytes + CD_MIN(rest, budget / 4) + budget / 16;
-    x->streamed = resident_bytes(x, has_values) + CD_MAX(rest + budget / 32, loading) > budget;
+    x->streamed = cd_shard_room(data, shard, x, has_values) != CD_ROOM_FOR_ALL ||
+                  resident_bytes(x, has_values) + loading > budget;
     const cd_memory_kind kind = x->streamed ? CD_PINNED : CD_ON_DEVICE;
     x->row = queue->backend->allocate(queue, array, kind);
     x->value = has_values ? queue->backend->allocate(queue, array, kind) : NULL;
@@ -91,8 +102,11 @@ static int64_t count_parts(cd_queue *queue, cd_columns *x, int64_t **first,
     return total;
 }
 
-static void index_columns(cd_queue *queue, cd_columns *x)
+static void index_columns(void *context, int shard)
 {
+    cd_dataset *data = context;
+    cd_queue *queue = data->devices->queues[shard];
+    cd_columns *x = &data->shards[shard];
     x->segments = count_parts(queue, x, &x->first_segment, cd_run_count_segments);
     x->segment_column =
         queue->backend->allocate(queue, (size_t)x->segments * sizeof *x->segment_column, CD_ON_DEVICE);
@@ -140,7 +154,6 @@ void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches,
     cd_queue *queue = data->devices->queues[shard];
     cd_columns *x = &data->shards[shard];
     bool has_values = false;
-    x->rows = (int64_t)data->rows;
     for (size_t b = 0; b < count; b++) {
         x->entries += batches[b].entries;
         has_values |= batches[b].values != NULL;
@@ -155,7 +168,6 @@ void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches,
     allocate_entries(data, shard, has_values, batch_bytes);
     x->start = cd_device_zeros(queue, (size_t)x->count + 1, sizeof *x->start);
     queue->backend->transpose(queue, batches, count, &table, x);
-    index_columns(queue, x);
     cd_key_index_free(queue, &table);
 }
 
@@ -163,7 +175,6 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
 {
     cd_queue *queue = data->devices->queues[shard];
     cd_columns *x = &data->shards[shard];
-    x->rows = (int64_t)data->rows;
     x->count = (int64_t)columns->count;
     x->entries = columns->start[columns->count];
     allocate_entries(data, shard, columns->values != NULL, 0);
@@ -172,32 +183,42 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
     cd_upload(queue, x->row, columns->row, (size_t)x->entries * sizeof *x->row);
     if (columns->values)
         cd_upload(queue, x->value, columns->values, (size_t)x->entries * sizeof *x->value);
-    index_columns(queue, x);
 }
 
 void cd_shard_free(cd_queue *queue, cd_columns *x)
 {
-    void *arrays[] = {x->keys,          x->start,          x->row,        x->value,
-                      x->first_segment, x->segment_column, x->first_tile, x->tile_start};
+    void *arrays[] = {x->keys,           x->start,      x->row,        x->value,       x->first_segment,
+                      x->segment_column, x->first_tile, x->tile_start, x->total_length};
     for (size_t i = 0; i < CD_LENGTH(arrays); i++)
         queue->backend->release(queue, arrays[i]);
     *x = (cd_columns){0};
 }
 
-cd_status cd_dataset_count(cd_dataset *data, cd_error *err)
+static void count_shards(cd_dataset *data)
 {
     cd_devices *devices = data->devices;
-    if (cd_devices_finish(devices, err) != CD_OK)
-        return err->status;
+    data->features = 0;
     for (int shard = 0; shard < devices->total; shard++) {
         const bool own = shard >= devices->first && shard < devices->first + devices->count;
         const cd_columns *x = own ? &data->shards[shard - devices->first] : &(cd_columns){0};
-        int64_t counts[2] = {x->count, x->entries};
+        int64_t counts[] = {x->count, x->entries, x->value != NULL, x->streamed};
         cd_allreduce_on_host(devices, counts, CD_LENGTH(counts));
-        data->features += (size_t)counts[0];
+        data->features = (data->splits_rows ? 0 : data->features) + (size_t)counts[0];
         data->entries += (size_t)counts[1];
         data->fullest_shard_entries = CD_MAX(data->fullest_shard_entries, (size_t)counts[1]);
+        data->has_values |= counts[2];
+        data->streams |= counts[3];
     }
     data->term_bits = cd_bits_for(data->features);
-    return CD_OK;
+}
+
+cd_status cd_dataset_complete(cd_dataset *data, cd_error *err)
+{
+    if (cd_devices_finish(data->devices, err) != CD_OK ||
+        (data->splits_rows && cd_share_keys(data, err) != CD_OK))
+        return err->status;
+    cd_devices_each(data->devices, index_columns, data);
+    if (cd_devices_finish(data->devices, err) == CD_OK)
+        count_shards(data);
+    return err->status;
 }

@@ -9,11 +9,18 @@ size_t cd_shard_budget(const cd_devices *devices, int shard);
 /* Fails unless what is reserved for this many rows and columns fits the shard's budget. */
 void cd_shard_check_room(const cd_dataset *data, int shard, const cd_columns *x);
 
+typedef enum { CD_NO_ROOM, CD_ROOM_TO_STREAM, CD_ROOM_FOR_ALL } cd_room;
+
+/* For columns of this shape, and what is reserved beside them. */
+cd_room cd_shard_room(const cd_dataset *data, int shard, const cd_columns *x, bool has_values);
+
 /* What is left of the budget beside the shard's columns, the solver's arrays and three optional
  * row arrays. */
 size_t cd_shard_spare_bytes(const cd_dataset *data, int shard, int outputs);
 
-/* From batches on the device, in row order, which are spoiled. They take up `batch_bytes` of the budget. */
+/* These two come between cd_dataset_split and cd_dataset_complete.
+ *
+ * From batches on the device, in row order, which are spoiled. They take up `batch_bytes` of the budget. */
 void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches, size_t count,
                            size_t batch_bytes);
 
@@ -22,5 +29,8 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
 
 void cd_shard_free(cd_queue *queue, cd_columns *x);
 
-/* Sets the dataset's counts from those of all shards, and passes on any shard's failure. */
-cd_status cd_dataset_count(cd_dataset *data, cd_error *err);
+/* Once all shards have their entries: indexes them, sets the dataset's counts, and passes on any failure. */
+cd_status cd_dataset_complete(cd_dataset *data, cd_error *err);
+
+/* shared_keys.c: gives every shard the keys of all, and each column's total length. */
+cd_status cd_share_keys(cd_dataset *data, cd_error *err);

@@ -4,6 +4,21 @@
 #include "device/key_slots.h"
 #include "device/matrix.h"
 
+/* For each of `to`'s keys, which include all of `from`'s: where its column ends among the same entries, and
+ * its length. The starts come zeroed. */
+typedef struct {
+    cd_columns from, to;
+} cd_widen_columns_args;
+
+CD_SHARED void cd_stage_widen_columns(const cd_widen_columns_args *a, int64_t column)
+{
+    cd_range later = {0, a->from.count};
+    CD_BISECT(later, a->from.keys[middle] <= a->to.keys[column]);
+    const bool is_own = later.first > 0 && a->from.keys[later.first - 1] == a->to.keys[column];
+    a->to.start[column + 1] = a->from.start[later.first];
+    a->to.total_length[column] = is_own ? cd_column_length(&a->from, later.first - 1) : 0;
+}
+
 CD_SHARED void cd_stage_count_segments(const cd_columns *x, int64_t column)
 {
     const int64_t entries = cd_column_length(x, column);
@@ -66,7 +81,7 @@ CD_SHARED void cd_stage_fingerprint(const cd_fingerprinting *a, int64_t item)
         const float value = (float)cd_entry_value(&a->x, k);
         uint32_t bits;
         memcpy(&bits, &value, sizeof bits);
-        sum += cd_hash_pair(a->x.keys[column], (uint64_t)a->x.row[k] << 32 | bits);
+        sum += cd_hash_pair(a->x.keys[column], (uint64_t)(a->x.first_row + a->x.row[k]) << 32 | bits);
     }
     cd_atomic_add(a->sum, (int64_t)sum);
 }

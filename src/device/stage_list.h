@@ -27,6 +27,7 @@
     EACH(reduce_vectors, cd_reduce_vectors_args)                                                             \
     EACH(reduce_parts, cd_reduce_parts_args)                                                                 \
     EACH(merge_totals, cd_merge_totals_args)                                                                 \
+    EACH(widen_columns, cd_widen_columns_args)                                                               \
     EACH(count_segments, cd_columns)                                                                         \
     EACH(name_segments, cd_columns)                                                                          \
     EACH(count_tiles, cd_columns)                                                                            \
@@ -111,8 +112,12 @@
     EACH(label_to_target, cd_label_to_target_args)                                                           \
     EACH(set_trial, cd_set_trial_args)                                                                       \
     EACH(find_deviation, cd_find_deviation_args)                                                             \
+    EACH(find_small_deviation, cd_find_small_deviation_args)                                                 \
+    EACH(pack_moments, cd_pack_moments_args)                                                                 \
+    EACH(unpack_moments, cd_unpack_moments_args)                                                             \
     EACH(pull_for_columns, cd_pull_for_columns_args)                                                         \
-    EACH(mark_unseen, cd_mark_unseen_args)                                                                   \
+    EACH(mark_seen, cd_mark_seen_args)                                                                       \
+    EXACT(hash_weights, cd_hash_weights_args)                                                                \
     EACH(keep_squares, cd_keep_squares_args)                                                                 \
     EACH(group_by_column, cd_group_by_column_args)                                                           \
     ORDERED(sum_validation_loss, cd_sum_validation_loss_args)                                                \

@@ -253,8 +253,9 @@ static void start_from_no_bias(cd_solver *s)
 
 cd_status cd_single_fit(cd_solver *s, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
-    if (options->classic && s->devices->total > 1)
-        return cd_fail_usage(err, "--classic takes one feature at a time, so it cannot use several shards");
+    if (options->classic && s->devices->total > 1 && !s->data->splits_rows)
+        return cd_fail_usage(
+            err, "--classic takes one feature at a time, so its shards cannot divide the columns");
     if (options->classic && cd_losses[s->loss.kind].has_kink)
         return cd_fail_usage(err, "--classic steps by the curvature, and the %s loss has none",
                              cd_losses[s->loss.kind].name);

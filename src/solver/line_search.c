@@ -109,7 +109,7 @@ void cd_take_whole_move(cd_solver *s)
     /* From margins of 0, since the old ones may be so large that the change would round the new ones away. */
     CD_FOR_SHARDS (s, space)
         s->devices->backend->fill(space->queue, space->rows.margin, 0,
-                                  (size_t)s->outputs * s->data->rows * sizeof(double));
+                                  (size_t)(s->outputs * space->rows.count) * sizeof(double));
     cd_complete_move(s);
     cd_take_move(s, CD_EVERY_OUTPUT, 1, cd_objective_after(s, 1), CD_FORGET_MOVE);
 }

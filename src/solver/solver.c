@@ -1,5 +1,6 @@
 /* Setting up a problem on the shards, and changing its rows and weights between fits. */
 #include "base/memory.h"
+#include "dataset/own_rows.h"
 #include "dataset/shard.h"
 #include "device/upload.h"
 #include "model/labels.h"
@@ -26,7 +27,8 @@ static int affordable_past_steps(const cd_dataset *data, int outputs)
     return steps;
 }
 
-static void set_row_array(cd_workspace *space, double **array, const double *numbers)
+/* From an array of this process's rows. */
+static void set_row_array(const cd_solver *s, cd_workspace *space, double **array, const double *numbers)
 {
     const size_t bytes = (size_t)space->rows.count * sizeof *numbers;
     if (!numbers) {
@@ -36,7 +38,7 @@ static void set_row_array(cd_workspace *space, double **array, const double *num
     }
     if (!*array)
         *array = space->queue->backend->allocate(space->queue, bytes, CD_ON_DEVICE);
-    cd_upload(space->queue, *array, numbers, bytes);
+    cd_upload(space->queue, *array, numbers + (space->columns.x.first_row - s->data->own.first), bytes);
 }
 
 static double *column_array(cd_workspace *space, cd_keyed_values given, double otherwise)
@@ -53,7 +55,7 @@ static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
     space->rows.loss = problem->loss;
     space->columns.penalties.fits_bias = problem->fits_bias;
     space->columns.penalties.positive = problem->positive;
-    set_row_array(space, &space->rows.offset, problem->offsets);
+    set_row_array(s, space, &space->rows.offset, problem->offsets);
     if (cd_can_be_smoothed(problem->loss))
         space->rows.anchor = cd_device_zeros(queue, (size_t)space->rows.count, sizeof *space->rows.anchor);
     space->columns.penalties.factor = column_array(space, problem->factors, 1);
@@ -68,7 +70,7 @@ void cd_single_relabel(cd_solver *s, const double *labels)
 {
     CD_FOR_SHARDS (s, space) {
         cd_queue *queue = space->queue;
-        set_row_array(space, &space->rows.target, labels);
+        set_row_array(s, space, &space->rows.target, labels);
         if (s->class_count == 0)
             continue;
         double *classes = cd_device_copy_of(queue, s->classes, (size_t)s->class_count * sizeof *classes);
@@ -122,9 +124,6 @@ cd_solver *cd_single_new(const cd_dataset *data, const cd_problem *problem, cd_e
     s->class_count = problem->class_count;
     s->outputs = cd_output_count(problem->loss.kind, problem->class_count);
     s->most_past_steps = affordable_past_steps(data, s->outputs);
-    for (int shard = 0; shard < s->devices->count; shard++)
-        s->streams |= data->shards[shard].streamed;
-    s->streams = cd_any_rank(s->devices, s->streams);
     if (allocate_on_host(s, problem, err) == CD_OK) {
         for (int shard = 0; shard < s->devices->count; shard++)
             set_up_shard(s, shard, problem);
@@ -138,13 +137,21 @@ cd_solver *cd_single_new(const cd_dataset *data, const cd_problem *problem, cd_e
     return NULL;
 }
 
-static void find_largest_values(const cd_workspace *space)
+static void find_largest_values(cd_solver *s)
 {
-    const cd_find_largest_values_args args = {
-        space->columns.x, {space->rows.weight, space->validation_weight}, (void *)space->columns.largest};
-    space->queue->backend->fill(space->queue, space->columns.largest, 0,
-                                (size_t)space->columns.x.count * sizeof *space->columns.largest);
-    cd_run_find_largest_values(space->queue, &args, space->columns.x.segments + space->columns.x.count);
+    double *largest[CD_MAX_SHARDS];
+    CD_FOR_SHARDS (s, space) {
+        const cd_columns *x = &space->columns.x;
+        const cd_find_largest_values_args args = {*x,
+                                                  {space->rows.weight, space->validation_weight},
+                                                  (void *)space->columns.largest,
+                                                  s->data->has_values};
+        s->devices->backend->fill(space->queue, space->columns.largest, 0, (size_t)x->count * sizeof(double));
+        cd_run_find_largest_values(space->queue, &args, x->segments + x->count);
+        largest[space - s->shards] = space->columns.largest;
+    }
+    if (s->data->splits_rows)
+        cd_allreduce_largest(s->devices, largest, s->data->features);
 }
 
 /* Errors are relative to the objective, but no less than 1e-8 of the best that the bias alone can do, and
@@ -166,16 +173,19 @@ static void start_from_zero(cd_solver *s)
 
 cd_status cd_single_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
 {
-    s->total_weight = cd_total_weight(&(cd_labelled_rows){.count = s->data->rows, .weights = weights});
+    s->total_weight =
+        cd_weight_over_rows(s->data, &(cd_labelled_rows){.count = cd_own_count(s->data), .weights = weights});
     CD_FOR_SHARDS (s, space) {
-        set_row_array(space, &space->rows.weight, weights);
+        set_row_array(s, space, &space->rows.weight, weights);
         space->rows.weight_scale = (double)s->data->rows / s->total_weight;
-        find_largest_values(space);
     }
+    find_largest_values(s);
     if (s->shards->columns.penalties.deviation) {
         cd_find_derivatives(s, 0, CD_FOR_VARIANCES);
         cd_gather_moments(s, CD_EVERY_COLUMN);
         CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, find_deviation, .rows = space->rows);
+        cd_add_moments(s, CD_EVERY_COLUMN, 3);
+        CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, find_small_deviation);
     }
     return cd_single_restart(s, err);
 }
@@ -226,10 +236,9 @@ cd_status cd_single_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
 
 cd_status cd_solver_weigh_validation(cd_solver *s, const double *weights, cd_error *err)
 {
-    CD_FOR_SHARDS (s, space) {
-        set_row_array(space, &space->validation_weight, weights);
-        find_largest_values(space);
-    }
+    CD_FOR_SHARDS (s, space)
+        set_row_array(s, space, &space->validation_weight, weights);
+    find_largest_values(s);
     cd_take_whole_move(s); /* Rows that counted for nothing until now have no sound margins. */
     return cd_devices_finish(s->devices, err);
 }

@@ -3,7 +3,8 @@
  * on passes to itself.
  *
  * Not safe to share between threads. Under MPI, all ranks make the same calls and get the same results.
- * After a failure, only cd_solver_free may be called. Arrays are on the host, and are copied. */
+ * After a failure, only cd_solver_free may be called. Arrays are on the host, and are copied; those of
+ * rows cover this process's own (dataset/own_rows.h). */
 #pragma once
 
 #include "dataset/dataset.h"
@@ -60,7 +61,7 @@ typedef struct {
     size_t top_k; /* 0 is all */
     uint64_t seed;
     double eta;
-    bool classic; /* needs a single shard */
+    bool classic; /* needs every shard to have all columns */
 
     double tolerance;
     bool polish; /* go on to rounding if that is cheap */

@@ -49,11 +49,34 @@ void cd_merge_totals(cd_solver *s, int slot)
     cd_allreduce_totals(s->devices, totals, 1);
 }
 
+void cd_add_row_totals(cd_solver *s, int slot)
+{
+    if (!s->data->splits_rows)
+        return;
+    double *totals[CD_MAX_SHARDS];
+    for (int shard = 0; shard < s->devices->count; shard++)
+        totals[shard] = cd_row_totals_in(&s->shards[shard], slot)->sum;
+    cd_allreduce_doubles(s->devices, totals, CD_ORDERED_SUMS);
+}
+
+void cd_add_moments(cd_solver *s, cd_scope scope, int width)
+{
+    if (!s->data->splits_rows)
+        return;
+    double *packed[CD_MAX_SHARDS];
+    for (int shard = 0; shard < s->devices->count; shard++)
+        packed[shard] = s->shards[shard].packed_moments;
+    CD_FOR_COLUMNS(s, scope, pack_moments, .width = width, .packed = space->packed_moments);
+    cd_allreduce_doubles(s->devices, packed, (size_t)(width * cd_items_in(s->shards, scope)));
+    CD_FOR_COLUMNS(s, scope, unpack_moments, .width = width, .packed = space->packed_moments);
+}
+
 void cd_collect_pinned(cd_solver *s, void *memory, size_t bytes)
 {
     CD_FOR_SHARDS (s, space)
         s->devices->backend->wait(space->queue);
-    cd_allreduce_on_host(s->devices, memory, bytes / sizeof(int64_t));
+    if (!s->data->splits_rows)
+        cd_allreduce_on_host(s->devices, memory, bytes / sizeof(int64_t));
 }
 
 void cd_agree(cd_solver *s, void *memory, size_t bytes)
@@ -128,6 +151,7 @@ void cd_gather_moments(cd_solver *s, cd_scope scope)
         gather.pairs = space->rows.pairs;
         s->devices->backend->gather(space->queue, &gather);
     }
+    cd_add_moments(s, scope, s->data->has_values ? 3 : 2);
 }
 
 void cd_gather_theta(cd_solver *s, cd_scope scope, int output)
@@ -137,6 +161,7 @@ void cd_gather_theta(cd_solver *s, cd_scope scope, int output)
         gather.vector = space->rows.theta + output * space->rows.count;
         s->devices->backend->gather(space->queue, &gather);
     }
+    cd_add_moments(s, scope, 2);
 }
 
 void cd_scatter_steps(cd_solver *s, cd_scope scope)
@@ -153,7 +178,8 @@ void cd_scatter_steps(cd_solver *s, cd_scope scope)
                                                    .term_bits = space->rows.term_bits,
                                                    .sums = space->rows.xd});
     }
-    cd_allreduce(s->devices, xds, s->data->rows);
+    if (!s->data->splits_rows)
+        cd_allreduce(s->devices, xds, s->data->rows);
 }
 
 void cd_set_penalties(cd_solver *s, double alpha, double lambda, bool frozen)

@@ -58,7 +58,6 @@ struct cd_solver {
     cd_scope_kind moving;
     double smallest_size; /* errors are relative to the objective, or to this if it is larger */
 
-    bool streams; /* on any shard of any rank */
     int past_steps, most_past_steps;
     double *past_biases[CD_MOST_STEPS]; /* each [outputs] */
     double past_gains[CD_MOST_STEPS];
@@ -89,7 +88,7 @@ cd_ordered_sums *cd_row_totals_in(const cd_workspace *space, int slot);
 cd_exact_sums *cd_column_totals_in(const cd_workspace *space, int slot);
 
 /* These run a stage on every shard. The last arguments are the fields of its cd_STAGE_args that follow the
- * rows or columns, and may name the shard's workspace, `space`. Sums over columns are those of all shards. */
+ * rows or columns, and may name the shard's workspace, `space`. Sums are those of all shards. */
 #define CD_FOR_ITEMS(s, count, stage, ...)                                                                   \
     CD_FOR_SHARDS (s, space)                                                                                 \
     cd_run_##stage(space->queue, &(cd_##stage##_args){__VA_ARGS__}, count)
@@ -97,23 +96,31 @@ cd_exact_sums *cd_column_totals_in(const cd_workspace *space, int slot);
 #define CD_FOR_COLUMNS(s, scope, stage, ...)                                                                 \
     CD_FOR_ITEMS(s, cd_items_in(space, scope), stage, .columns = cd_columns_in(space, scope), __VA_ARGS__)
 #define CD_SUM_ROWS(s, slot, stage, ...)                                                                     \
-    CD_FOR_SHARDS (s, space)                                                                                 \
-    cd_run_##stage(space->queue, &(cd_##stage##_args){.rows = space->rows, __VA_ARGS__}, space->rows.count,  \
-                   cd_row_totals_in(space, slot))
+    do {                                                                                                     \
+        CD_FOR_SHARDS (s, space)                                                                             \
+            cd_run_##stage(space->queue, &(cd_##stage##_args){.rows = space->rows, __VA_ARGS__},             \
+                           space->rows.count, cd_row_totals_in(space, slot));                                \
+        cd_add_row_totals(s, slot);                                                                          \
+    } while (0)
 #define CD_SUM_COLUMNS(s, scope, slot, stage, ...)                                                           \
     do {                                                                                                     \
         CD_FOR_SHARDS (s, space)                                                                             \
             cd_run_##stage(space->queue,                                                                     \
                            &(cd_##stage##_args){.columns = cd_columns_in(space, scope), __VA_ARGS__},        \
                            cd_items_in(space, scope), cd_column_totals_in(space, slot));                     \
-        cd_merge_totals(s, slot);                                                                            \
+        if (!(s)->data->splits_rows)                                                                         \
+            cd_merge_totals(s, slot);                                                                        \
     } while (0)
 
 /* Makes every shard's column totals in that slot those of all shards. */
 void cd_merge_totals(cd_solver *s, int slot);
+/* The same for its row totals, and for the `moments` of some columns, if the shards divide the rows. Only the
+ * first `width` of a column's three are added; with 2, hxx becomes hx. */
+void cd_add_row_totals(cd_solver *s, int slot);
+void cd_add_moments(cd_solver *s, cd_scope scope, int width);
 
-/* Waits for the shards to write their parts of some pinned memory, and fills in those of other ranks, which
- * must be zero bits here. */
+/* Waits for the shards to write their parts of some pinned memory. If they divide the columns, fills in those
+ * of other ranks, which must be zero bits here. */
 void cd_collect_pinned(cd_solver *s, void *memory, size_t bytes);
 /* Every rank takes the first one's bytes, so that all decide alike even if their arithmetic differs. */
 void cd_agree(cd_solver *s, void *memory, size_t bytes);
@@ -134,7 +141,7 @@ void cd_find_newton_derivatives(cd_solver *s, int output, double damping);
 void cd_prefetch(cd_solver *s, cd_scope scope); /* Does nothing unless the entries are streamed. */
 void cd_gather_moments(cd_solver *s, cd_scope scope);
 void cd_gather_theta(cd_solver *s, cd_scope scope, int output);
-/* Adds Xd, of all shards, to `xd`. The steps' totals must have gone CD_INTO_PROPOSAL. */
+/* Adds Xd, of all columns, to `xd`. The steps' totals must have gone CD_INTO_PROPOSAL. */
 void cd_scatter_steps(cd_solver *s, cd_scope scope);
 
 /* A new device array [width][columns] of each column's numbers, pulled by key from `given`, which has `width`
@@ -149,10 +156,16 @@ static inline bool cd_solver_failed(const cd_solver *s)
     return cd_devices_failed(s->devices);
 }
 
-static inline int64_t cd_shard_number(const cd_solver *s, const cd_workspace *space)
+/* Shards that divide the rows all have one set of columns, which is number 0. */
+static inline int64_t cd_column_set(const cd_solver *s, const cd_workspace *space)
 {
-    return s->devices->first + (space - s->shards);
+    return s->data->splits_rows ? 0 : s->devices->first + (space - s->shards);
 }
+
+/* This process's shards, less those that only repeat the first one's columns. */
+#define CD_FOR_COLUMN_SETS(s, space)                                                                         \
+    for (cd_workspace * (space) = (s)->shards;                                                               \
+         (space) < (s)->shards + ((s)->data->splits_rows ? 1 : (s)->devices->count); (space)++)
 
 static inline cd_scope cd_moving_columns(const cd_solver *s)
 {

@@ -48,10 +48,15 @@ static size_t columns_of_rank(const cd_solver *s)
     return count;
 }
 
+static bool has_columns_elsewhere(const cd_solver *s)
+{
+    return s->devices->ranks && !s->data->splits_rows && !cd_solver_failed(s);
+}
+
 /* Fills in the other ranks' columns of an array that may be NULL. */
 static void allgather(const cd_solver *s, void *array, size_t column_bytes)
 {
-    if (array && s->devices->ranks && !cd_solver_failed(s))
+    if (array && has_columns_elsewhere(s))
         s->devices->ranks->allgather(array, column_bytes, columns_of_rank(s));
 }
 
@@ -80,13 +85,53 @@ static void fetch_moments(const cd_workspace *space, double *to, cd_error *err)
     free(moments);
 }
 
-/* Fills zeroed arrays with the columns of all shards, shard by shard. `unseen` marks held-out keys. */
-static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *unseen, cd_error *err)
+/* Leaves in each shard's `sort_keys` whether any training row has the column. */
+static void mark_seen(cd_solver *s)
+{
+    int64_t *seen[CD_MAX_SHARDS];
+    for (int shard = 0; shard < s->devices->count; shard++)
+        seen[shard] = (int64_t *)s->shards[shard].sort_keys;
+    CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, mark_seen,
+                   .training_rows = (int64_t)(s->data->rows - s->data->held_out_rows),
+                   .seen = (int64_t *)space->sort_keys);
+    if (s->data->splits_rows)
+        cd_allreduce(s->devices, seen, s->data->features);
+}
+
+/* Shards that divide the rows each take every step, and the proof holds only if they took the same ones. */
+static void check_weights_agree(cd_solver *s, cd_error *err)
+{
+    int64_t hashes[CD_MAX_SHARDS] = {0};
+    bool differ = false;
+    for (int shard = 0; shard < s->devices->count; shard++) {
+        const cd_workspace *space = &s->shards[shard];
+        cd_exact_sums sums;
+        cd_run_hash_weights(space->queue, &(cd_hash_weights_args){space->columns.w},
+                            cd_items_in(space, CD_EVERY_WEIGHT), space->column_totals);
+        cd_device_read(space->queue, &sums, space->column_totals, sizeof sums);
+        hashes[shard] = sums.sum[0].limb[0];
+        differ |= hashes[shard] != hashes[0];
+    }
+    if (cd_devices_finish(s->devices, err) != CD_OK)
+        return;
+    const cd_ranks *ranks = s->devices->ranks;
+    if ((ranks && cd_ranks_dissenter(ranks, (uint64_t)hashes[0]) != 0) || differ)
+        cd_fail(
+            err,
+            "the shards' weights differ, so their processors do not round alike, or an exchange went wrong; "
+            "use machines of one kind, or --split columns");
+}
+
+/* Fills zeroed arrays with the columns of all shards, shard by shard. `seen` marks the training rows' keys.
+ */
+static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *seen, cd_error *err)
 {
     const size_t outputs = (size_t)s->outputs;
     const cd_ranks *ranks = s->devices->ranks;
-    size_t first = ranks && !cd_solver_failed(s) ? (size_t)ranks->sum_before((int64_t)columns_of_rank(s)) : 0;
-    CD_FOR_SHARDS (s, space) {
+    size_t first = has_columns_elsewhere(s) ? (size_t)ranks->sum_before((int64_t)columns_of_rank(s)) : 0;
+    if (seen)
+        mark_seen(s);
+    CD_FOR_COLUMN_SETS (s, space) {
         const size_t count = (size_t)space->columns.x.count;
         cd_device_read(space->queue, model->keys + first, space->columns.x.keys, count * sizeof *model->keys);
         fetch_by_key(space, space->columns.w, model->weights + first * outputs);
@@ -97,13 +142,8 @@ static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *unseen, cd_er
         }
         if (model->moments)
             fetch_moments(space, model->moments + 2 * first, err);
-        if (unseen) {
-            const int64_t training_rows = (int64_t)(s->data->rows - s->data->held_out_rows);
-            cd_run_mark_unseen(space->queue,
-                               &(cd_mark_unseen_args){space->columns.x, training_rows, space->sort_keys},
-                               space->columns.x.count);
-            cd_device_read(space->queue, unseen + first, space->sort_keys, count * sizeof *unseen);
-        }
+        if (seen)
+            cd_device_read(space->queue, seen + first, space->sort_keys, count * sizeof *seen);
         first += count;
     }
     allgather(s, model->keys, sizeof *model->keys);
@@ -111,7 +151,7 @@ static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *unseen, cd_er
     allgather(s, model->squares, outputs * sizeof(double));
     allgather(s, model->scales, sizeof(double));
     allgather(s, model->moments, 2 * sizeof(double));
-    allgather(s, unseen, sizeof *unseen);
+    allgather(s, seen, sizeof *seen);
 }
 
 /* Replaces the array by the rows that `order` names, with room for one more. */
@@ -134,14 +174,14 @@ static int by_key(const void *a, const void *b, void *keys)
     return cd_compare_keys(key + *(const uint32_t *)a, key + *(const uint32_t *)b);
 }
 
-static void keep_seen_keys_in_order(cd_model *model, const uint64_t *unseen, bool is_sorted, cd_error *err)
+static void keep_seen_keys_in_order(cd_model *model, const uint64_t *seen, bool is_sorted, cd_error *err)
 {
     uint32_t *order = cd_allocate(model->count, sizeof *order, err);
     if (!order)
         return;
     size_t kept = 0;
     for (size_t j = 0; j < model->count; j++)
-        if (!unseen || !unseen[j])
+        if (!seen || seen[j])
             order[kept++] = (uint32_t)j;
     if (!is_sorted)
         qsort_r(order, kept, sizeof *order, by_key, model->keys);
@@ -197,7 +237,7 @@ cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model
         model->moments =
             s->shards->columns.penalties.deviation ? cd_allocate(features, 2 * sizeof(double), err) : NULL;
     }
-    uint64_t *unseen = s->data->held_out_rows ? cd_allocate(features, sizeof *unseen, err) : NULL;
+    uint64_t *seen = s->data->held_out_rows ? cd_allocate(features, sizeof *seen, err) : NULL;
     if (cd_model_allocate(model, features, err) == CD_OK) {
         for (int k = 0; k < s->class_count; k++)
             model->classes[k] = s->classes[k];
@@ -208,12 +248,15 @@ cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model
             cd_find_derivatives(s, 0, CD_FOR_VARIANCES);
             cd_gather_moments(s, CD_EVERY_COLUMN);
         }
-        fetch_columns(s, model, unseen, err);
-        if (unseen || s->devices->total > 1)
-            keep_seen_keys_in_order(model, unseen, s->devices->total == 1, err);
+        fetch_columns(s, model, seen, err);
+        if (s->data->splits_rows)
+            check_weights_agree(s, err);
+        const bool is_sorted = s->devices->total == 1 || s->data->splits_rows;
+        if (seen || !is_sorted)
+            keep_seen_keys_in_order(model, seen, is_sorted, err);
         if (with_update_state && err->status == CD_OK)
             finish_update_state(s, model);
     }
-    free(unseen);
+    free(seen);
     return cd_devices_finish(s->devices, err);
 }

@@ -21,16 +21,30 @@ CD_SHARED void cd_stage_pull_for_columns(const cd_pull_for_columns_args *a, int6
         a->pulled[k * a->x.count + column] = row == CD_NO_ROW ? a->otherwise : a->values[row * a->width + k];
 }
 
-/* Marks the columns that only held-out rows have. */
+/* 1 for the columns that a training row of this shard has, and 0 for the others. */
 typedef struct {
-    cd_columns x;
-    int64_t training_rows;
-    uint64_t *unseen;
-} cd_mark_unseen_args;
+    cd_column_state columns;
+    int64_t training_rows; /* of all shards */
+    int64_t *seen;
+} cd_mark_seen_args;
 
-CD_SHARED void cd_stage_mark_unseen(const cd_mark_unseen_args *a, int64_t column)
+CD_SHARED void cd_stage_mark_seen(const cd_mark_seen_args *a, int64_t column)
 {
-    a->unseen[column] = a->x.row[a->x.start[column]] >= a->training_rows;
+    const cd_columns *x = &a->columns.x;
+    a->seen[column] =
+        cd_column_length(x, column) > 0 && x->first_row + x->row[x->start[column]] < a->training_rows;
+}
+
+/* Sums a hash of each weight and its place. */
+typedef struct {
+    const double *w;
+} cd_hash_weights_args;
+
+CD_SHARED void cd_stage_hash_weights(const cd_hash_weights_args *a, int64_t at, cd_exact_sums *sums)
+{
+    uint64_t bits;
+    memcpy(&bits, &a->w[at], sizeof bits);
+    sums->sum[0].limb[0] += (int64_t)(cd_hash_pair((uint64_t)at, bits) >> 40);
 }
 
 /* diagonal = scale times the sum of h x^2, after a gather. */

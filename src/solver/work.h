@@ -32,7 +32,7 @@ typedef struct {
     double bias_change;     /* over the pass so far */
 } cd_pass_state;
 
-/* Every shard has all rows. */
+/* The shard's own rows, which are all of them unless the shards divide the rows. */
 typedef struct {
     int64_t count;
     int outputs, term_bits;

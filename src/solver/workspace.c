@@ -53,6 +53,7 @@ static size_t lay_out(cd_workspace *space, char *memory, int past_steps)
     CARVE(space->columns.head_slot, columns);
     CARVE(space->columns.priority, columns);
     CARVE(space->segment_moments, segments);
+    CARVE(space->packed_moments, space->columns.x.total_length ? 3 * columns : 0);
 
     CARVE(space->segments_by_row, segments);
     CARVE(space->of_pass.columns, columns);

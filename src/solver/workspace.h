@@ -22,6 +22,7 @@ typedef struct {
     void *memory;
 
     cd_moments *segment_moments;
+    double *packed_moments;    /* for shards that divide the rows to exchange */
     int64_t *bins;             /* [CD_BINS + 1] */
     cd_radix_search *searches; /* one before the first digit, and one after each */
     uint32_t *segments_by_row;

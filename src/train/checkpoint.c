@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include "base/memory.h"
+#include "dataset/own_rows.h"
 #include "io/model/model_file.h"
 
 #include <errno.h>
@@ -51,7 +52,7 @@ static cd_status hash_data(const cd_train_job *job, uint64_t *hash, cd_error *er
         return err->status;
     *hash = cd_hash_pair(*hash, job->data.set->held_out_rows);
     for (size_t i = 0; i < CD_LENGTH(files); i++)
-        *hash = hash_more(*hash, files[i].numbers, files[i].count, sizeof(double));
+        *hash = cd_hash_over_rows(job->data.set, files[i].numbers, files[i].count * sizeof(double), *hash);
     return CD_OK;
 }
 

@@ -2,6 +2,7 @@
 #include "train/train.h"
 
 #include "call/setup.h"
+#include "dataset/own_rows.h"
 
 /* Labels beside the two commonest, in up to this share of the rows, are likelier mistakes than a regression.
  */
@@ -37,10 +38,11 @@ typedef struct {
 } label_counts;
 
 /* Gives up once too many rows have other labels than those listed for them to be strays. */
-static void count_labels(const cd_labelled_rows *rows, label_counts *c)
+static void count_labels(const cd_train_job *job, const cd_labelled_rows *rows, label_counts *c)
 {
-    for (size_t row = 0; row < rows->count && (double)c->unlisted <= share_of_strays * (double)rows->count;
-         row++) {
+    const double most = share_of_strays * (double)cd_training_row_count(&job->data);
+    cd_await_turn(job->data.set, c, sizeof *c);
+    for (size_t row = 0; row < rows->count && (double)c->unlisted <= most; row++) {
         if (cd_given_weight(rows, row) == 0)
             continue;
         const double label = rows->labels[row];
@@ -56,6 +58,7 @@ static void count_labels(const cd_labelled_rows *rows, label_counts *c)
             c->rows[at] = 1;
         }
     }
+    cd_pass_turn(job->data.set, c, sizeof *c);
 }
 
 static int commonest_but(const label_counts *c, int left_out)
@@ -75,13 +78,16 @@ static cd_status refuse_strays(const cd_train_job *job, const cd_labelled_rows *
         return CD_OK;
     const double low = c->labels[CD_MIN(first, second)], high = c->labels[CD_MAX(first, second)];
     size_t row = 0;
-    while (rows->labels[row] == low || rows->labels[row] == high || cd_given_weight(rows, row) == 0)
+    while (row < rows->count &&
+           (rows->labels[row] == low || rows->labels[row] == high || cd_given_weight(rows, row) == 0))
         row++;
+    const cd_culprit stray = cd_first_culprit(
+        job->data.set, row < rows->count ? (cd_culprit){true, row, rows->labels[row]} : (cd_culprit){0});
     return cd_fail_at_row(
-        job->call, &job->data, row, err,
+        job->call, &job->data, stray.row, err,
         "label %.15g, where all but %zu of the %zu rows have %.15g or %.15g; mend it, or if "
         "it is meant, choose the loss with --loss (squared, poisson, softmax, ...)",
-        rows->labels[row], strays, c->present, low, high);
+        stray.label, strays, c->present, low, high);
 }
 
 static bool all_are_whole(const label_counts *c)
@@ -111,7 +117,7 @@ cd_status cd_train_guess_loss(const cd_train_job *job, const cd_labelled_rows *r
             "every row has the label %.15g, from which no loss can be told; if that is meant, give --loss",
             distinct->labels[0]);
     label_counts c = {0};
-    count_labels(rows, &c);
+    count_labels(job, rows, &c);
     if (refuse_strays(job, rows, &c, err) == CD_OK && all_are_whole(&c))
         cd_warn(
             job->call->events,

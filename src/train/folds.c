@@ -1,6 +1,7 @@
 #include "train/folds.h"
 
 #include "base/memory.h"
+#include "dataset/own_rows.h"
 #include "model/loss.h"
 
 #include <stdlib.h>
@@ -42,30 +43,63 @@ static void shuffle(uint16_t *cards, size_t first, size_t end, uint64_t seed)
     }
 }
 
-/* A deck of fold numbers in rotation is cut into one pile a class. Each row draws from its class's pile. */
+/* The cards of one class. */
+typedef struct {
+    size_t own, before; /* this process's, and those of the ranks before it */
+    size_t next;        /* in this process's part of the deck */
+} pile;
+
+/* A deck of fold numbers in rotation is cut into one pile a class, and ranks that divide the rows each take
+ * their part of every pile. Each row draws from its class's, once that is shuffled. */
+static void deal(cd_folds *folds, const cd_label_set *classes, pile *piles, const size_t *totals,
+                 uint16_t *deck, uint64_t seed)
+{
+    size_t place = 0, in_whole_deck = 0;
+    for (int k = 0; k < CD_MAX(classes->count, 1); in_whole_deck += totals[k++]) {
+        piles[k].next = place;
+        for (size_t card = 0; card < piles[k].own; card++)
+            deck[place++] = (uint16_t)((in_whole_deck + piles[k].before + card) % (size_t)folds->count);
+        shuffle(deck, piles[k].next, place, seed);
+    }
+    for (size_t row = 0; row < folds->rows.count; row++)
+        if (is_present(folds, row))
+            assign(folds, row, deck[piles[class_of_row(folds, classes, row)].next++]);
+    cd_add_over_rows(folds->data, folds->weights, (size_t)folds->count);
+}
+
+/* Returns the cards of all piles on all ranks. */
+static size_t count_cards(const cd_folds *folds, const cd_label_set *classes, pile *piles, size_t *totals)
+{
+    const size_t count = (size_t)CD_MAX(classes->count, 1);
+    size_t cards = 0;
+    for (size_t row = 0; row < folds->rows.count; row++)
+        piles[class_of_row(folds, classes, row)].own += is_present(folds, row);
+    cd_await_turn(folds->data, totals, count * sizeof *totals);
+    for (size_t k = 0; k < count; k++) {
+        piles[k].before = totals[k];
+        totals[k] += piles[k].own;
+    }
+    cd_pass_turn(folds->data, totals, count * sizeof *totals);
+    for (size_t k = 0; k < count; k++)
+        cards += totals[k];
+    return cards;
+}
+
 cd_status cd_folds_assign(cd_folds *folds, int count, const cd_label_set *classes, uint64_t seed,
                           cd_error *err)
 {
-    size_t pile[CD_MAX_CLASSES + 1] = {0};
-    const int piles = CD_MAX(classes->count, 1);
-    for (size_t row = 0; row < folds->rows.count; row++)
-        if (is_present(folds, row))
-            pile[class_of_row(folds, classes, row) + 1]++;
-    for (int k = 0; k < piles; k++)
-        pile[k + 1] += pile[k];
-    if (pile[piles] < (size_t)count)
-        return cd_fail(err, "%d folds need at least as many rows, and there are %zu", count, pile[piles]);
-
-    uint16_t *deck = cd_allocate(pile[piles], sizeof *deck, err);
-    if (deck && allocate(folds, count, err) == CD_OK) {
-        for (size_t place = 0; place < pile[piles]; place++)
-            deck[place] = (uint16_t)(place % (size_t)count);
-        for (int k = 0; k < piles; k++)
-            shuffle(deck, pile[k], pile[k + 1], seed);
-        for (size_t row = 0; row < folds->rows.count; row++)
-            if (is_present(folds, row))
-                assign(folds, row, deck[pile[class_of_row(folds, classes, row)]++]);
+    pile *piles = cd_allocate((size_t)classes->count + 1, sizeof *piles, err);
+    size_t *totals = cd_allocate((size_t)classes->count + 1, sizeof *totals, err);
+    uint16_t *deck = cd_allocate(folds->rows.count, sizeof *deck, err);
+    if (allocate(folds, count, err) == CD_OK) {
+        const size_t cards = count_cards(folds, classes, piles, totals);
+        if (cards < (size_t)count)
+            cd_fail(err, "%d folds need at least as many rows, and there are %zu", count, cards);
+        else
+            deal(folds, classes, piles, totals, deck, seed);
     }
+    free(piles);
+    free(totals);
     free(deck);
     return err->status;
 }
@@ -73,9 +107,10 @@ cd_status cd_folds_assign(cd_folds *folds, int count, const cd_label_set *classe
 cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *source, cd_error *err)
 {
     cd_label_set distinct = {.limit = CD_MAX_FOLDS};
-    cd_label_set_collect(
-        &distinct,
-        &(cd_labelled_rows){.count = folds->rows.count, .labels = names, .weights = folds->rows.weights});
+    cd_labels_over_rows(
+        folds->data,
+        &(cd_labelled_rows){.count = folds->rows.count, .labels = names, .weights = folds->rows.weights},
+        &distinct);
     if (distinct.count > CD_MAX_FOLDS)
         return cd_fail(err, "%s: more than %d distinct folds, which is the limit", source, CD_MAX_FOLDS);
     if (distinct.count < 2)
@@ -84,6 +119,7 @@ cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *
         return err->status;
     for (size_t row = 0; row < folds->rows.count; row++)
         assign(folds, row, cd_class_of(distinct.labels, distinct.count, names[row]));
+    cd_add_over_rows(folds->data, folds->weights, (size_t)folds->count);
     return CD_OK;
 }
 
@@ -94,6 +130,7 @@ cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *clas
         bool seen, spread;
         uint16_t fold;
     } found[CD_MAX_CLASSES] = {0};
+    cd_await_turn(folds->data, found, sizeof found);
     for (size_t row = 0; row < folds->rows.count; row++) {
         if (!is_present(folds, row))
             continue;
@@ -102,6 +139,7 @@ cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *clas
         found[k].seen = true;
         found[k].fold = folds->of_row[row];
     }
+    cd_pass_turn(folds->data, found, sizeof found);
     for (int k = 0; k < classes->count; k++)
         if (!found[k].spread)
             return cd_fail(err,
@@ -121,6 +159,7 @@ void cd_folds_saturated_losses(const cd_folds *folds, cd_loss loss, double *mean
             means[fold] += cd_given_weight(&folds->rows, row) / folds->weights[fold] *
                            cd_saturated_loss(loss, own.labels[i]);
     }
+    cd_add_over_rows(folds->data, means, (size_t)folds->count);
 }
 
 void cd_folds_select(const cd_folds *folds, int fold, bool inside, double *weights)

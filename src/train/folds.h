@@ -1,12 +1,12 @@
 /* The folds of cross-validation, as row weights. Rows of weight 0 have no effect on them. */
 #pragma once
 
-#include "base/error.h"
-#include "model/labels.h"
+#include "dataset/dataset.h"
 
-/* Set `rows`, which is borrowed, and leave the rest zero. */
+/* Set `data` and `rows`, which are borrowed, and leave the rest zero. All ranks make the same calls. */
 typedef struct {
-    cd_labelled_rows rows;
+    const cd_dataset *data;
+    cd_labelled_rows rows; /* this process's, for training */
     int count;
     uint16_t *of_row;
     double *weights; /* each fold's total, which is positive */

@@ -60,11 +60,8 @@ uint64_t cd_train_inputs_hash(const cd_train_inputs *in)
         const void *words;
         size_t count;
     } arrays[] = {
-        {in->training.weights.numbers, in->training.weights.count},
-        {in->training.offsets.numbers, in->training.offsets.count},
-        {in->held_out.weights.numbers, in->held_out.weights.count},
-        {in->held_out.offsets.numbers, in->held_out.offsets.count},
-        {in->training.folds.numbers, in->training.folds.count},
+        {&in->training.hash, 1},
+        {&in->held_out.hash, 1},
         {in->factors.keys, in->factors.count},
         {in->factors.numbers, in->factors.count},
         {in->bounds.keys, in->bounds.count},

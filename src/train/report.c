@@ -29,6 +29,11 @@ static void say_loss(const cd_train_job *job)
         cd_inform(job->call->events, "loss %s%s", name, why);
 }
 
+static const char *split_of(const cd_dataset *set)
+{
+    return set->splits_rows || set->devices->split == CD_SPLIT_ROWS ? "rows" : "columns";
+}
+
 void cd_train_report_start(const cd_train_job *job)
 {
     const cd_dataset *set = job->data.set;
@@ -38,8 +43,9 @@ void cd_train_report_start(const cd_train_job *job)
     if (set->held_out_rows > 0)
         cd_inform(job->call->events, "%zu more rows for validation", set->held_out_rows);
     if (devices->total > 1)
-        cd_detail(job->call->events, "%d shards; the fullest has %zu entries, %.3f times the mean",
-                  devices->total, set->fullest_shard_entries,
+        cd_detail(job->call->events,
+                  "%d shards divide the %s; the fullest has %zu entries, %.3f times the mean", devices->total,
+                  split_of(set), set->fullest_shard_entries,
                   (double)set->fullest_shard_entries * devices->total / (double)CD_MAX(set->entries, 1));
     say_loss(job);
 }
@@ -236,7 +242,14 @@ static cd_status report_json(const cd_train_job *job, cd_error *err)
     cd_json_count(object, "nonzeros", report->nonzeros);
     cd_json_text(object, "device", devices->backend->name);
     cd_json_count(object, "shards", (uint64_t)devices->total);
+    cd_json_text(object, "split", split_of(set));
+    cd_json_text(object, "route",
+                 devices->route == CD_BY_NCCL        ? "nccl"
+                 : devices->route == CD_THROUGH_HOST ? "host"
+                                                     : "device");
+    cJSON_AddBoolToObject(object, "streamed", set->streams);
     cd_json_count(object, "fullest_shard_entries", set->fullest_shard_entries);
+    cd_json_count(object, "exchanges", devices->exchanges);
     cd_json_count(object, "exchanged_bytes", devices->exchanged_bytes);
     cd_json_count(object, "peak_device_bytes", peak_device_bytes(devices));
     cd_phases_to_json(job->call->events, object);

@@ -1,20 +1,21 @@
 #include "train/train.h"
 
 #include "base/memory.h"
+#include "dataset/own_rows.h"
 
 #include <stdlib.h>
 
 static cd_labelled_rows training_rows(const cd_train_job *job)
 {
-    return (cd_labelled_rows){cd_training_row_count(&job->data), job->data.set->labels, job->rows.weights,
+    return (cd_labelled_rows){cd_own_training_count(job->data.set), job->data.set->labels, job->rows.weights,
                               job->data.set->lists};
 }
 
 /* Until hold_out has run, their weights follow those of the training rows. */
 static cd_labelled_rows held_out_rows(const cd_train_job *job)
 {
-    const size_t first = cd_training_row_count(&job->data);
-    return (cd_labelled_rows){job->data.set->held_out_rows, job->data.set->labels + first,
+    const size_t first = cd_own_training_count(job->data.set);
+    return (cd_labelled_rows){cd_own_count(job->data.set) - first, job->data.set->labels + first,
                               job->rows.own_weights + first,
                               cd_lists_from(job->data.set->lists, (int64_t)first)};
 }
@@ -38,20 +39,21 @@ static cd_status gather_weights(cd_train_job *job, cd_error *err)
     rows->weights = set->weights;
     if (!job->options->data.weights.name && !job->options->class_weight && set->held_out_rows == 0)
         return CD_OK;
-    rows->weights = rows->own_weights = cd_allocate(set->rows, sizeof *rows->weights, err);
+    rows->weights = rows->own_weights = cd_allocate(cd_own_count(set), sizeof *rows->weights, err);
     if (!rows->own_weights)
         return err->status;
-#pragma omp parallel for if (set->rows >= CD_ROWS_WORTH_THREADS)
-    for (size_t row = 0; row < set->rows; row++)
+#pragma omp parallel for if (cd_own_count(set) >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < cd_own_count(set); row++)
         rows->own_weights[row] = set->weights ? set->weights[row] : 1;
     multiply(rows->own_weights, &job->inputs.training.weights);
-    multiply(rows->own_weights + cd_training_row_count(&job->data), &job->inputs.held_out.weights);
+    multiply(rows->own_weights + cd_own_training_count(job->data.set), &job->inputs.held_out.weights);
     return CD_OK;
 }
 
-static cd_status add_up(const cd_labelled_rows *rows, const char *kind, double *total, cd_error *err)
+static cd_status add_up(const cd_train_job *job, const cd_labelled_rows *rows, const char *kind,
+                        double *total, cd_error *err)
 {
-    *total = cd_total_weight(rows);
+    *total = cd_weight_over_rows(job->data.set, rows);
     if (*total == 0)
         return cd_fail(err, "every %s row has weight 0", kind);
     if (!isnormal(*total))
@@ -72,7 +74,7 @@ static cd_status settle_loss(cd_train_job *job, cd_error *err)
                             rows->scheme == CD_MULTI_LABEL ||
                             (job->guesses_loss && cd_train_class_names(job)->count > 0);
     rows->classes.limit = takes_many ? CD_MAX_CLASSES : 2;
-    cd_label_set_collect(&rows->classes, &training);
+    cd_labels_over_rows(job->data.set, &training, &rows->classes);
     return job->guesses_loss ? cd_train_guess_loss(job, &training, &rows->loss, err) : CD_OK;
 }
 
@@ -91,7 +93,14 @@ static cd_status check_class_count(const cd_train_job *job, cd_error *err)
 
     const cd_labelled_rows training = training_rows(job);
     cd_label_set in_order = {.limit = classes->limit};
-    const size_t row = cd_label_set_add(&in_order, &training);
+    cd_await_turn(job->data.set, &in_order, sizeof in_order);
+    const size_t own =
+        in_order.count > in_order.limit ? training.count : cd_label_set_add(&in_order, &training);
+    cd_pass_turn(job->data.set, &in_order, sizeof in_order);
+    const cd_culprit first =
+        cd_first_culprit(job->data.set, own < training.count ? (cd_culprit){true, own, training.labels[own]}
+                                                             : (cd_culprit){0});
+    const size_t row = first.row;
     if (lists)
         return cd_fail_at_row(job->call, &job->data, row, err, "there are more labels than the limit of %d",
                               CD_MAX_CLASSES);
@@ -99,30 +108,34 @@ static cd_status check_class_count(const cd_train_job *job, cd_error *err)
         return cd_fail_at_row(job->call, &job->data, row, err,
                               "label %.15g takes %s past its limit of %d classes; for a regression, use "
                               "--loss squared",
-                              training.labels[row],
-                              job->rows.scheme == CD_ONE_VS_REST ? "--one-vs-rest" : loss, CD_MAX_CLASSES);
+                              first.label, job->rows.scheme == CD_ONE_VS_REST ? "--one-vs-rest" : loss,
+                              CD_MAX_CLASSES);
     return cd_fail_at_row(
         job->call, &job->data, row, err,
         "a third label, %s, but the %s loss takes two classes; for more, use --loss softmax or --one-vs-rest",
-        describe(job, training.labels[row]).text, loss);
+        describe(job, first.label).text, loss);
 }
 
-/* `first` is the place of these rows in the dataset. */
+/* `first` is the place of these rows among this process's. */
 static cd_status check_each_label(const cd_train_job *job, const cd_labelled_rows *rows, size_t first,
                                   cd_error *err)
 {
     const cd_loss_traits *loss = &cd_losses[job->rows.loss.kind];
     const size_t row = cd_first_bad_label(rows, loss->labels, &job->rows.classes);
-    if (row == rows->count)
+    cd_culprit bad = {.exists = row < rows->count, .row = first + row};
+    if (bad.exists) {
+        const cd_labelled_rows own = cd_labels_of_row(rows, row);
+        bad.label = own.labels[cd_first_bad_label(&own, loss->labels, &job->rows.classes)];
+    }
+    bad = cd_first_culprit(job->data.set, bad);
+    if (!bad.exists)
         return CD_OK;
-    const cd_labelled_rows own = cd_labels_of_row(rows, row);
-    const double label = own.labels[cd_first_bad_label(&own, loss->labels, &job->rows.classes)];
     if (job->rows.classes.count > 0)
-        return cd_fail_at_row(job->call, &job->data, first + row, err,
+        return cd_fail_at_row(job->call, &job->data, bad.row, err,
                               "label %s is not among the classes of the training data",
-                              describe(job, label).text);
-    return cd_fail_at_row(job->call, &job->data, first + row, err,
-                          "label %.15g is %s, which the %s loss rules out", label,
+                              describe(job, bad.label).text);
+    return cd_fail_at_row(job->call, &job->data, bad.row, err,
+                          "label %.15g is %s, which the %s loss rules out", bad.label,
                           loss->labels == CD_PROPORTION       ? "not from 0 to 1"
                           : loss->labels == CD_LABEL_POSITIVE ? "not positive"
                                                               : "negative",
@@ -156,6 +169,7 @@ static cd_status find_class_factors(const cd_train_job *job, double *factors, cd
         const cd_labelled_rows rows = training_rows(job);
         for (size_t row = 0; row < rows.count; row++)
             factors[cd_class_of(classes->labels, classes->count, rows.labels[row])] += rows.weights[row];
+        cd_add_over_rows(job->data.set, factors, (size_t)classes->count);
         for (int k = 0; k < classes->count; k++)
             factors[k] = job->rows.total_weight / classes->count / factors[k];
         return CD_OK;
@@ -184,21 +198,21 @@ static cd_status weigh_classes(cd_train_job *job, cd_error *err)
         return err->status;
     if (find_class_factors(job, factors, err) != CD_OK)
         return err->status;
-#pragma omp parallel for if (set->rows >= CD_ROWS_WORTH_THREADS)
-    for (size_t row = 0; row < set->rows; row++)
+#pragma omp parallel for if (cd_own_count(set) >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < cd_own_count(set); row++)
         rows->own_weights[row] *=
             factors[cd_class_of(rows->classes.labels, rows->classes.count, set->labels[row])];
 
     /* A class of weight 0 is gone. */
     const cd_labelled_rows training = training_rows(job);
-    if (add_up(&training, "training", &rows->total_weight, err) != CD_OK)
+    if (add_up(job, &training, "training", &rows->total_weight, err) != CD_OK)
         return err->status;
     rows->class_weights = cd_allocate((size_t)rows->classes.count, sizeof *rows->class_weights, err);
     if (!rows->class_weights)
         return err->status;
     const cd_label_set weighed = rows->classes;
     rows->classes.count = 0;
-    cd_label_set_collect(&rows->classes, &training);
+    cd_labels_over_rows(job->data.set, &training, &rows->classes);
     for (int k = 0; k < rows->classes.count; k++)
         rows->class_weights[k] = factors[cd_class_of(weighed.labels, weighed.count, rows->classes.labels[k])];
     return check_class_count(job, err);
@@ -208,12 +222,14 @@ static cd_status weigh_classes(cd_train_job *job, cd_error *err)
 static cd_status hold_out(cd_train_job *job, cd_error *err)
 {
     const cd_labelled_rows held_out = held_out_rows(job);
-    const size_t first = cd_training_row_count(&job->data), bytes = held_out.count * sizeof *held_out.weights;
+    const size_t first = cd_own_training_count(job->data.set),
+                 bytes = held_out.count * sizeof *held_out.weights;
     cd_train_rows *rows = &job->rows;
     double total = 0;
-    if (add_up(&held_out, "validation", &total, err) != CD_OK)
+    if (add_up(job, &held_out, "validation", &total, err) != CD_OK)
         return err->status;
-    rows->validation_weights = cd_allocate(job->data.set->rows, sizeof *rows->validation_weights, err);
+    rows->validation_weights =
+        cd_allocate(cd_own_count(job->data.set), sizeof *rows->validation_weights, err);
     if (!rows->validation_weights)
         return err->status;
     memcpy(rows->validation_weights + first, held_out.weights, bytes);
@@ -224,7 +240,7 @@ static cd_status hold_out(cd_train_job *job, cd_error *err)
 static cd_status join_offsets(cd_train_job *job, cd_error *err)
 {
     const cd_number_list *training = &job->inputs.training.offsets, *held_out = &job->inputs.held_out.offsets;
-    double *offsets = job->rows.offsets = cd_allocate(job->data.set->rows, sizeof *offsets, err);
+    double *offsets = job->rows.offsets = cd_allocate(cd_own_count(job->data.set), sizeof *offsets, err);
     if (!offsets)
         return err->status;
     memcpy(offsets, training->numbers, training->count * sizeof *offsets);
@@ -239,6 +255,7 @@ static cd_status make_folds(cd_train_job *job, cd_error *err)
     cd_folds *folds = &job->rows.folds;
     static cd_label_set no_classes;
     const cd_label_set *classes = job->rows.scheme == CD_MULTI_LABEL ? &no_classes : &job->rows.classes;
+    folds->data = job->data.set;
     folds->rows = training_rows(job);
     if ((options->data.folds.name
              ? cd_folds_from_names(folds, job->inputs.training.folds.numbers, options->data.folds.name, err)
@@ -253,12 +270,14 @@ static cd_status make_folds(cd_train_job *job, cd_error *err)
 cd_status cd_train_prepare_rows(cd_train_job *job, cd_error *err)
 {
     const cd_options *options = job->options;
-    if (cd_row_files_read_all(&job->inputs.training, cd_training_row_count(&job->data), err) != CD_OK ||
-        cd_row_files_read_all(&job->inputs.held_out, job->data.set->held_out_rows, err) != CD_OK ||
+    if (cd_row_files_read_all(&job->inputs.training, cd_training_row_count(&job->data),
+                              cd_own_rows_of_kind(job->data.set, false), err) != CD_OK ||
+        cd_row_files_read_all(&job->inputs.held_out, job->data.set->held_out_rows,
+                              cd_own_rows_of_kind(job->data.set, true), err) != CD_OK ||
         gather_weights(job, err) != CD_OK)
         return err->status;
     const cd_labelled_rows training = training_rows(job);
-    if (add_up(&training, "training", &job->rows.total_weight, err) != CD_OK)
+    if (add_up(job, &training, "training", &job->rows.total_weight, err) != CD_OK)
         return err->status;
     if (settle_loss(job, err) != CD_OK || check_labels(job, err) != CD_OK)
         return err->status;

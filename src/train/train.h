@@ -22,7 +22,8 @@ typedef struct {
     cd_class_weights class_weights;
 } cd_train_inputs;
 
-/* Arrays cover all rows, the held-out ones last, and are NULL where that means all 1, or no offsets. */
+/* Arrays cover this process's rows, the held-out ones last, and are NULL where that means all 1, or no
+ * offsets. */
 typedef struct {
     cd_loss loss;
     cd_scheme scheme;

@@ -10,29 +10,28 @@ static bool has_one_class(const cd_solver *s)
     return s->class_count > 0 && s->objective.true_value <= 1e-20 * (double)s->data->rows;
 }
 
-/* A round for each output finds the mean, around which one more measures the spread. Every shard has all
- * margins. */
+/* A round for each output finds the mean, around which one more measures the spread. */
 cd_status cd_solver_validation_loss(cd_solver *s, double *mean, double *standard_error, cd_error *err)
 {
-    const cd_workspace *space = &s->shards[0];
-    cd_sum_validation_loss_args args = {.rows = space->rows,
-                                        .weights = space->validation_weight,
-                                        .log_link = cd_losses[s->loss.kind].log_link};
     const int turns = cd_solver_turns(s);
-    if (turns > 1)
-        args.earlier = cd_device_zeros(space->queue, (size_t)space->rows.count, sizeof *args.earlier);
+    double *earlier[CD_MAX_SHARDS] = {0}, centre = 0;
+    for (int shard = 0; shard < s->devices->count && turns > 1; shard++)
+        earlier[shard] =
+            cd_device_zeros(s->shards[shard].queue, (size_t)s->shards[shard].rows.count, sizeof(double));
     *mean = 0;
     for (int round = 0; round <= turns && cd_solver_take_turn(s, CD_MIN(round, turns - 1), err) == CD_OK;
          round++) {
-        args.adds = round < turns - 1;
-        args.is_left_out = turns > 1 && has_one_class(s);
-        cd_run_sum_validation_loss(space->queue, &args, space->rows.count, space->row_totals);
+        CD_SUM_ROWS(s, 0, sum_validation_loss, .weights = space->validation_weight,
+                    .log_link = cd_losses[s->loss.kind].log_link, .centre = centre,
+                    .earlier = earlier[space - s->shards],
+                    .adds = round<turns - 1, .is_left_out = turns> 1 && has_one_class(s));
         cd_read_totals(s);
-        args.centre = cd_row_total(s, 0, CD_VALID_EXCESS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
+        centre = cd_row_total(s, 0, CD_VALID_EXCESS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
         if (round < turns)
             *mean += cd_row_total(s, 0, CD_VALID_LOSS) / cd_row_total(s, 0, CD_VALID_WEIGHT);
     }
-    space->queue->backend->release(space->queue, args.earlier);
+    CD_FOR_SHARDS (s, space)
+        s->devices->backend->release(space->queue, earlier[space - s->shards]);
     *standard_error = sqrt(cd_row_total(s, 0, CD_VALID_SQUARES)) / cd_row_total(s, 0, CD_VALID_WEIGHT);
     return cd_devices_finish(s->devices, err);
 }

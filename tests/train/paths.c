@@ -249,7 +249,7 @@ Test(paths, folds_share_out_each_class_evenly)
         double labels[ROWS], weights[ROWS];
         for (size_t row = 0; row < ROWS; row++)
             labels[row] = fmin((double)(cd_hash_pair(~seed, row) % 20), CLASSES - 1);
-        cd_folds folds = {.rows = {ROWS, labels, NULL}};
+        cd_folds folds = {.data = &(cd_dataset){0}, .rows = {ROWS, labels, NULL}};
         cd_label_set classes = {.limit = CLASSES};
         cd_label_set_collect(&classes, &folds.rows);
         cd_error err = {0};

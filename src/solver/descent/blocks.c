@@ -15,7 +15,8 @@ static void scan_histogram(cd_solver *s, cd_scope scope, int digit, cd_measure m
     }
     CD_FOR_COLUMNS(s, scope, count_priorities, .searches = space->searches, .digit = digit,
                    .measure = measure, .bins = space->bins);
-    cd_allreduce(s->devices, bins, CD_BINS);
+    if (!s->data->splits_rows)
+        cd_allreduce(s->devices, bins, CD_BINS);
     for (int shard = 0; shard < s->devices->count; shard++)
         backend->scan(s->shards[shard].queue, bins[shard], CD_BINS + 1);
 }
@@ -41,15 +42,15 @@ static int by_priority(const void *left, const void *right)
 
 int cd_list_first_columns(cd_solver *s, int most, const cd_listed_column **listed)
 {
-    const size_t room = (size_t)most, all = room * (size_t)s->devices->total;
+    const size_t room = (size_t)most, all = room * (size_t)(s->data->splits_rows ? 1 : s->devices->total);
     const cd_scope first = cd_first_columns(s, room);
     cd_listed_column *list = cd_buffer_pinned(s->shards->queue, &s->list_room, all * sizeof *list);
     *listed = list;
     if (!list)
         return 0;
     memset(list, 0, all * sizeof *list);
-    CD_FOR_SHARDS (s, space) {
-        const int64_t shard = cd_shard_number(s, space);
+    CD_FOR_COLUMN_SETS (s, space) {
+        const int64_t shard = cd_column_set(s, space);
         s->devices->backend->fill(space->queue, space->bins, 0, sizeof *space->bins);
         cd_run_list_columns(space->queue,
                             &(cd_list_columns_args){space->columns.x, cd_block_of(space, first),
@@ -126,7 +127,8 @@ static int arrange(cd_solver *s, cd_scope scope, int blocks, bool for_pass)
         s->devices->backend->copy(space->queue, everywhere[shard], space->starts->columns,
                                   sizeof space->starts->columns);
     }
-    cd_allreduce(s->devices, everywhere, (size_t)blocks + 1);
+    if (!s->data->splits_rows)
+        cd_allreduce(s->devices, everywhere, (size_t)blocks + 1);
     int kept = 1;
     CD_FOR_SHARDS (s, space) {
         cd_block_starts starts;

@@ -44,7 +44,7 @@ CD_SHARED void cd_stage_count_priorities(const cd_count_priorities_args *a, int6
     if (priority == CD_LEFT_OUT || !cd_block_has(&c->block, column) ||
         (digit > 0 && (priority ^ a->searches[digit].limit) >> (shift + CD_BIN_BITS) != 0))
         return;
-    const int64_t entries = cd_column_length(&c->x, column);
+    const int64_t entries = cd_total_length(&c->x, column);
     cd_atomic_add(&a->bins[priority >> shift & (CD_BINS - 1)], a->measure == CD_COUNT_COLUMNS ? 1 : entries);
 }
 
@@ -143,8 +143,8 @@ CD_SHARED void cd_stage_list_columns(const cd_list_columns_args *a, int64_t colu
 {
     if (a->block.priority[column] == CD_LEFT_OUT || !cd_block_has(&a->block, column))
         return;
-    const cd_listed_column listed = {a->block.priority[column],       a->x.keys[column], a->shard, column,
-                                     cd_column_length(&a->x, column), a->mean[column]};
+    const cd_listed_column listed = {a->block.priority[column],      a->x.keys[column], a->shard, column,
+                                     cd_total_length(&a->x, column), a->mean[column]};
     const int64_t slot = cd_atomic_add(a->listed, 1);
     if (slot < a->room)
         a->list[slot] = listed;

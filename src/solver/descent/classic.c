@@ -9,7 +9,7 @@ typedef struct {
     cd_passes *passes;
     int output;
     size_t columns;
-    int64_t *first_segment; /* on the host, like `order` */
+    int64_t *first_segment; /* [shards][columns + 1], on the host like `order` */
     uint32_t *order;
 } round_state;
 
@@ -22,11 +22,14 @@ static double least_curvature(const cd_solver *s)
 static void update_column(const round_state *round, size_t column)
 {
     cd_solver *s = round->solver;
-    const int64_t *segments = round->first_segment + column;
     const cd_scope scope = {.kind = CD_PASS_BLOCK};
     const double eta = round->passes->options->eta;
-    s->shards[0].of_pass.blocks[0] = (cd_block){.columns = {NULL, (int64_t)column, 1},
-                                                .segments = {NULL, segments[0], segments[1] - segments[0]}};
+    CD_FOR_SHARDS (s, space) {
+        const int64_t *segments =
+            round->first_segment + (size_t)(space - s->shards) * (round->columns + 1) + column;
+        space->of_pass.blocks[0] = (cd_block){.columns = {NULL, (int64_t)column, 1},
+                                              .segments = {NULL, segments[0], segments[1] - segments[0]}};
+    }
     cd_gather_moments(s, scope);
     CD_SUM_COLUMNS(s, scope, CD_INTO_PROPOSAL, propose_classic, .output = round->output,
                    .least_curvature = least_curvature(s), .eta = eta);
@@ -85,16 +88,16 @@ static void sweep(const round_state *round)
 
 bool cd_run_classic_round(cd_solver *s, cd_passes *passes)
 {
-    const cd_workspace *space = &s->shards[0];
-    const size_t columns = (size_t)space->columns.x.count;
+    cd_error *err = &s->shards->queue->error;
+    const size_t columns = s->data->features, starts = (columns + 1) * sizeof(int64_t);
     round_state round = {.solver = s,
                          .passes = passes,
                          .columns = columns,
-                         .first_segment = cd_allocate(columns + 1, sizeof(int64_t), &space->queue->error),
-                         .order = cd_allocate(columns, sizeof(uint32_t), &space->queue->error)};
-    if (!cd_solver_failed(s))
-        cd_device_read(space->queue, round.first_segment, space->columns.x.first_segment,
-                       (columns + 1) * sizeof(int64_t));
+                         .first_segment = cd_allocate((size_t)s->devices->count, starts, err),
+                         .order = cd_allocate(columns, sizeof(uint32_t), err)};
+    for (int shard = 0; shard < s->devices->count && !cd_solver_failed(s); shard++)
+        cd_device_read(s->shards[shard].queue, round.first_segment + (size_t)shard * (columns + 1),
+                       s->shards[shard].columns.x.first_segment, starts);
     /* The margins move only after the last class, so all classes see the slopes of the round's start. */
     for (; round.output < s->outputs && !cd_solver_failed(s); round.output++)
         sweep(&round);

@@ -63,7 +63,7 @@ size_t cd_top_k(const cd_solver *s, const cd_fit_options *options)
 static int block_count(const cd_solver *s, const cd_selector *selector)
 {
     const size_t affordable = s->data->entries / CD_MAX(16 * s->data->rows, 8 << 20);
-    return s->streams ? CD_STREAMED_BLOCKS : CD_MAX((int)CD_MIN(affordable, 16), selector->blocks);
+    return s->data->streams ? CD_STREAMED_BLOCKS : CD_MAX((int)CD_MIN(affordable, 16), selector->blocks);
 }
 
 static cd_scope pass_block(int block)

@@ -21,7 +21,7 @@ size_t cd_top_k(const cd_solver *s, const cd_fit_options *options); /* 0 if it l
 void cd_begin_sweep(cd_solver *s, int output, cd_curvature_kind kind);
 void cd_apply_block(cd_solver *s, cd_scope scope, int output, cd_decision decision, double eta);
 
-/* classic.c: XGBoost's coord_descent: one feature at a time, with no safeguard. On one shard. */
+/* classic.c: XGBoost's coord_descent: one feature at a time, with no safeguard. */
 
 /* Returns false, and leaves the weights as they were, if the round made anything infinite. */
 bool cd_run_classic_round(cd_solver *s, cd_passes *passes);

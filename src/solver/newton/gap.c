@@ -14,8 +14,7 @@ static bool clip_theta(cd_solver *s, bool makes_zeros)
 
 static double loss_gap(cd_solver *s, double scale)
 {
-    cd_run_sum_loss_gap(s->shards->queue, &(cd_sum_loss_gap_args){s->shards->rows, scale},
-                        s->shards->rows.count, s->shards->row_totals);
+    CD_SUM_ROWS(s, 0, sum_loss_gap, .scale = scale);
     cd_read_totals(s);
     return cd_row_total(s, 0, CD_GAP);
 }

@@ -147,7 +147,7 @@ static void mark_columns(cd_solver *s)
         s->devices->backend->fill(space->queue, space->columns.head_slot, 0,
                                   (size_t)space->columns.x.count * sizeof *space->columns.head_slot);
         cd_run_mark_head(space->queue,
-                         &(cd_mark_head_args){s->head.columns, cd_shard_number(s, space),
+                         &(cd_mark_head_args){s->head.columns, cd_column_set(s, space),
                                               space->columns.head_slot, space->columns.resting},
                          s->head.count);
     }

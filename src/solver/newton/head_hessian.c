@@ -1,5 +1,7 @@
-/* The head's Hessian. Its columns come from all shards to the host, a tile of rows at a time. */
+/* The head's Hessian. Its columns come from the shards to the host, a tile of rows at a time. Shards that
+ * divide the rows take turns, and then the ranks add up what they have. */
 #include "base/memory.h"
+#include "dataset/own_rows.h"
 #include "dense/gram.h"
 #include "solver/state.h"
 
@@ -7,6 +9,7 @@
 
 typedef struct {
     cd_solver *solver;
+    const cd_workspace *first, *end; /* the shards that have the columns of one run of rows */
     cd_stripes stripes;
     int64_t stripes_of_tile, tile_rows;
     const cd_range *entries; /* [count][stripes]: among those of each column's own shard */
@@ -19,14 +22,14 @@ static void find_stripes(forming *f)
 {
     cd_solver *s = f->solver;
     cd_head *head = &s->head;
-    const int64_t rows = (int64_t)s->data->rows;
+    const int64_t rows = f->first->rows.count, runs = s->data->splits_rows ? s->devices->total : 1;
     int64_t numbers = rows * (head->width - head->sparse + s->outputs);
     for (int j = 0; j < head->sparse; j++)
-        numbers += head->columns[j].length;
+        numbers += head->columns[j].length / runs;
     /* Each tile also costs a sweep of the Hessian. */
     const double tile = fmax(CD_HEAD_TILE, head->width * head->width / 4.0);
     const int64_t tiles = (int64_t)ceil(head->share * (double)numbers / tile);
-    f->stripes_of_tile = head->share < 1 ? cd_divide_up(CD_HEAD_STRIPES, tiles) : 1;
+    f->stripes_of_tile = head->share < 1 ? cd_divide_up(CD_HEAD_STRIPES, tiles * runs) : 1;
     const int64_t period = cd_divide_up(rows, tiles * f->stripes_of_tile);
     f->stripes =
         (cd_stripes){cd_divide_up(rows, period), period, (int64_t)ceil(head->share * (double)period)};
@@ -37,8 +40,12 @@ static void find_stripes(forming *f)
     if (!entries)
         return;
     memset(entries, 0, count * sizeof *entries);
-    CD_FOR_ITEMS(s, (int64_t)count, find_head_stripes, space->columns.x, head->columns,
-                 cd_shard_number(s, space), head->count, f->stripes, entries);
+    for (const cd_workspace *space = f->first; space < f->end; space++)
+        cd_run_find_head_stripes(space->queue,
+                                 &(cd_find_head_stripes_args){space->columns.x, head->columns,
+                                                              cd_column_set(s, space), head->count,
+                                                              f->stripes, entries},
+                                 (int64_t)count);
     cd_collect_pinned(s, entries, count * sizeof *entries);
     f->entries = entries;
 }
@@ -81,13 +88,16 @@ static const double *load_tile(forming *f, cd_range stripes)
     cd_entry *entries = (void *)(curvature + cells);
     cd_entry_run *runs = (void *)(entries + count);
     list_runs(f, stripes, runs);
-    if (s->devices->ranks)
+    if (s->devices->ranks && !s->data->splits_rows)
         memset(entries, 0, count * sizeof *entries);
-    CD_FOR_ITEMS(s, run_count * CD_RUN_LANES, copy_head_entries, space->columns.x, runs,
-                 cd_shard_number(s, space), entries);
-    const cd_copy_curvature_args args = {(int64_t)s->data->rows,    rows,     stripes.first, f->stripes,
-                                         s->shards->rows.curvature, curvature};
-    cd_run_copy_curvature(s->shards->queue, &args, (int64_t)cells);
+    for (const cd_workspace *space = f->first; space < f->end; space++)
+        cd_run_copy_head_entries(
+            space->queue,
+            &(cd_copy_head_entries_args){space->columns.x, runs, cd_column_set(s, space), entries},
+            run_count * CD_RUN_LANES);
+    const cd_copy_curvature_args args = {f->first->rows.count,     rows,     stripes.first, f->stripes,
+                                         f->first->rows.curvature, curvature};
+    cd_run_copy_curvature(f->first->queue, &args, (int64_t)cells);
     cd_collect_pinned(s, entries, count * sizeof *entries);
     const cd_gram_tile loaded = {head->sparse, head->width - head->sparse, (int)rows, f->start,
                                  entries,      head->shift + head->sparse};
@@ -152,19 +162,18 @@ static void complete_blocks(cd_solver *s)
         cd_gram_mirror((cd_dense){lasso->hessian, lasso->size, lasso->size, lasso->size});
 }
 
-bool cd_form_hessian(cd_solver *s)
+/* Returns false if the time ran out. Ranks that divide the rows have tiles of their own, and clocks too. */
+static bool add_rows(cd_solver *s, const cd_workspace *first_shard, const cd_workspace *end)
 {
     cd_error *err = &s->shards->queue->error;
-    forming f = {.solver = s};
+    forming f = {.solver = s, .first = first_shard, .end = end};
     find_stripes(&f);
     f.start = cd_allocate((size_t)s->head.width + 1, sizeof *f.start, err);
     f.c = cd_allocate(3 * (size_t)f.tile_rows, sizeof *f.c, err);
-    for (cd_lasso *lasso = s->head.lassos; lasso < s->head.lassos + s->head.blocks; lasso++) {
-        memset(lasso->hessian, 0, (size_t)lasso->size * (size_t)lasso->size * sizeof *lasso->hessian);
-        cd_cholesky_clear(&lasso->factor);
-    }
     int64_t first = 0;
-    for (; first < f.stripes.count && !cd_solver_failed(s) && !cd_is_late(s); first += f.stripes_of_tile) {
+    for (; first < f.stripes.count && !cd_solver_failed(s); first += f.stripes_of_tile) {
+        if (s->data->splits_rows ? cd_seconds() >= s->deadline : cd_is_late(s))
+            break;
         const double *curvature =
             load_tile(&f, (cd_range){first, CD_MIN(first + f.stripes_of_tile, f.stripes.count)});
         if (curvature)
@@ -173,8 +182,25 @@ bool cd_form_hessian(cd_solver *s)
     free(f.start);
     free(f.c);
     cd_gram_free(&f.rows);
-    if (first < f.stripes.count || cd_solver_failed(s))
+    return first >= f.stripes.count;
+}
+
+bool cd_form_hessian(cd_solver *s)
+{
+    cd_lasso *const lassos = s->head.lassos, *const end = lassos + s->head.blocks;
+    const size_t numbers = (size_t)lassos->size * (size_t)lassos->size;
+    for (cd_lasso *lasso = lassos; lasso < end; lasso++) {
+        memset(lasso->hessian, 0, numbers * sizeof *lasso->hessian);
+        cd_cholesky_clear(&lasso->factor);
+    }
+    const int together = s->data->splits_rows ? 1 : s->devices->count;
+    bool is_whole = true;
+    for (const cd_workspace *space = s->shards; space < s->shards + s->devices->count; space += together)
+        is_whole = is_whole && (space->rows.count == 0 || add_rows(s, space, space + together));
+    if (cd_any_rank(s->devices, !is_whole) || cd_solver_failed(s))
         return false;
+    for (cd_lasso *lasso = lassos; lasso < end; lasso++)
+        cd_add_over_rows(s->data, lasso->hessian, numbers);
     complete_blocks(s);
     return true;
 }

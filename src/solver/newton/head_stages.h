@@ -15,7 +15,7 @@ CD_SHARED void cd_stage_rank_by_curvature(const cd_rank_by_curvature_args *a, in
 {
     const cd_column_state *c = &a->columns;
     const cd_penalty penalty = cd_column_penalty(c, column);
-    const double squares = c->step[column] + a->mean_curvature * (double)cd_column_length(&c->x, column);
+    const double squares = c->step[column] + a->mean_curvature * (double)cd_total_length(&c->x, column);
     const double held = penalty.lambda + penalty.alpha * penalty.alpha;
     const uint64_t priority = cd_priority_by_size(held > 0 ? squares / held : squares, c->x.keys[column]);
     const bool moves = !c->resting[column] && penalty.low < penalty.high && c->step[column] > 0;

@@ -101,10 +101,11 @@ static gradient_totals find_gradient(const iterations *it, cd_unknowns unknowns)
     for (int k = 0; k < s->outputs && head; k++) {
         const cd_bias_state *bias = &s->biases[k];
         cd_gather_theta(s, it->scope, k);
-        CD_SUM_COLUMNS(s, it->scope, k, newton_gradient, .output = k, .bias = {bias->gradient, bias->change},
-                       .length = it->length, .reach = it->reach,
-                       .least_theta = bias->magnitude / (double)s->data->rows,
-                       .judges_head = unknowns == CD_HEAD_ALONE, .head = head + (ptrdiff_t)k * s->head.count);
+        CD_SUM_COLUMNS(
+            s, it->scope, k, newton_gradient, .output = k, .bias = {bias->gradient, bias->change},
+            .length = it->length, .reach = it->reach, .least_theta = bias->magnitude / (double)s->data->rows,
+            .judges_head = unknowns == CD_HEAD_ALONE,
+            .head = s->data->splits_rows && space != s->shards ? NULL : head + (ptrdiff_t)k * s->head.count);
     }
     cd_read_totals(s);
     double plain = 0, clipped = 0, excess = 0;

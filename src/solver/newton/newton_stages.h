@@ -92,7 +92,7 @@ typedef struct {
     double length, reach; /* of the last iteration, and of the next */
     double least_theta;   /* rounding is allowed for as if one row had this */
     bool judges_head;     /* rather than the tail */
-    cd_head_weight *head; /* this output's, in pinned memory */
+    cd_head_weight *head; /* this output's, in pinned memory; NULL if another shard writes the same */
 } cd_newton_gradient_args;
 
 /* The largest is the share by which |X'theta| exceeds alpha. */
@@ -115,7 +115,8 @@ CD_SHARED void cd_stage_newton_gradient(const cd_newton_gradient_args *a, int64_
     if (slot > 0) {
         const cd_head_weight weight = {penalty,        w, gradient, change, magnitude, c->direction[at],
                                        c->diagonal[at]};
-        a->head[slot - 1] = weight;
+        if (a->head)
+            a->head[slot - 1] = weight;
     } else if (a->length > 0) {
         cd_exact_add(&sums->sum[CD_CONJUGACY], cd_tail_step(c, at, penalty, a->bias.value, 0, a->reach) *
                                                    (change - c->mean[at] * a->bias.change));

@@ -17,8 +17,10 @@ bool cd_may_run_away(cd_solver *s)
 
 bool cd_find_runaway(cd_solver *s, uint64_t *key)
 {
-    cd_run_measure_change(s->shards->queue, &(cd_measure_change_args){s->shards->rows}, s->shards->rows.count,
-                          s->shards->column_totals);
+    CD_FOR_SHARDS (s, space)
+        cd_run_measure_change(space->queue, &(cd_measure_change_args){space->rows}, space->rows.count,
+                              space->column_totals);
+    cd_merge_totals(s, 0);
     cd_read_totals(s);
     if (!(s->column_totals[0].largest >= CD_RUNAWAY_MOVE))
         return false;

@@ -1,7 +1,7 @@
 /* The functions of solver.h. Independent outputs take turns at one single solver, and between their turns
  * their weights wait on the host. So the device's memory does not grow with their number. */
 #include "base/memory.h"
-#include "model/labels.h"
+#include "dataset/own_rows.h"
 #include "solver/single.h"
 #include "solver/state.h"
 
@@ -43,7 +43,7 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
         t->count = cd_scheme_outputs(t->scheme, problem->loss.kind, t->class_count, data->lists.width);
         t->classes = cd_copy_of(problem->classes, (size_t)t->class_count, sizeof *t->classes, err);
         t->outputs = cd_allocate((size_t)t->count, sizeof *t->outputs, err);
-        t->labels = cd_allocate(data->rows, sizeof *t->labels, err);
+        t->labels = cd_allocate(cd_own_count(data), sizeof *t->labels, err);
     }
     if (err->status == CD_OK)
         return s;
@@ -66,8 +66,8 @@ static void relabel(cd_solver *s, int turn)
 {
     cd_turns *t = s->turns;
     const cd_dataset *data = s->data;
-#pragma omp parallel for if (data->rows >= CD_ROWS_WORTH_THREADS)
-    for (size_t row = 0; row < data->rows; row++)
+#pragma omp parallel for if (cd_own_count(data) >= CD_ROWS_WORTH_THREADS)
+    for (size_t row = 0; row < cd_own_count(data); row++)
         t->labels[row] =
             cd_output_label(t->scheme, t->classes, data->labels, data->lists, (int64_t)row, turn);
     cd_single_relabel(s, t->labels);
