@@ -107,6 +107,7 @@ static void index_columns(void *context, int shard)
     cd_dataset *data = context;
     cd_queue *queue = data->devices->queues[shard];
     cd_columns *x = &data->shards[shard];
+    cd_shard_check_room(data, shard, x);
     x->segments = count_parts(queue, x, &x->first_segment, cd_run_count_segments);
     x->segment_column =
         queue->backend->allocate(queue, (size_t)x->segments * sizeof *x->segment_column, CD_ON_DEVICE);

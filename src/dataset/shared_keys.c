@@ -78,7 +78,6 @@ cd_status cd_share_keys(cd_dataset *data, cd_error *err)
     data->features = all.count;
     int64_t *lengths[CD_MAX_SHARDS];
     for (int shard = 0; shard < devices->count && err->status == CD_OK; shard++) {
-        cd_shard_check_room(data, shard, &data->shards[shard]);
         widen(devices->queues[shard], &data->shards[shard], all);
         lengths[shard] = data->shards[shard].total_length;
     }
