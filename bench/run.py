@@ -4,6 +4,7 @@
 import argparse
 import json
 import math
+import os
 import shutil
 import sys
 import tempfile
@@ -14,7 +15,7 @@ from harness import parts, plot, tables
 from harness.gpucd import Gpucd
 from harness.sitting import Settings, Sitting
 
-FULL_SCALE_BYTES = 32e9
+FULL_SCALE_BYTES = 40e9
 LIMITS = {
     "deadline": (math.inf, "for the whole sitting"),
     "run-limit": (30, "for one run of gpucd or a helper; three times that through the pipe"),
@@ -40,6 +41,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--gpucd", type=absolute, default="build/gpucd", help="the program (build/gpucd)")
     add("--device", choices=["auto", "cpu", "gpu"], default="auto", help="gpucd's device (auto)")
     add("--scale", type=float, default=1.0, help="multiplies the synthetic workloads' rows (1)")
+    add("--cores", type=int, metavar="N", help="keeps gpucd and the peers to N cores (all)")
     add("--repeats", type=int, default=5, help="runs of which the median is reported (5)")
     add("--work", type=absolute, help="keeps the generated data for later sittings (a temporary folder)")
     add("--helpers", type=absolute, help="keeps the compiled helpers (a temporary folder)")
@@ -99,8 +101,9 @@ def main() -> int:
         parser.error(str(error))
     if not shutil.which(options.gpucd):
         parser.error(f"{options.gpucd} is not a program; build gpucd, or name it with --gpucd")
-    if options.repeats < 1 or options.scale <= 0:
-        parser.error("--repeats and --scale must be positive")
+    if options.repeats < 1 or options.scale <= 0 or (options.cores is not None and options.cores < 1):
+        parser.error("--repeats, --scale and --cores must be positive")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.cores])
     complete = measure(options, chosen)
     report([options.output], options)
     return 0 if complete else 1

@@ -6,12 +6,14 @@ import math
 import re
 import statistics
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
+from . import class_judge
 from .problems import TOLERANCE, Data, Problem
-from .processes import Command, Finished
-from .sitting import Row, Sitting, digest, median, ratio
+from .processes import Command, Finished, call_apart
+from .sitting import PREPARATION_LIMIT, Row, Sitting, digest, median, ratio
 
 NOT_CONVERGED = 3
 LONGER_PASSES = 200
@@ -57,18 +59,23 @@ class Gpucd:
         done = self.sitting.run(command, limit, source=source, statuses=(0, NOT_CONVERGED))
         return Trained(done, json.loads(done.output), model, digest(model))
 
+    def row_options(self, data: Data) -> tuple[str, ...]:
+        return tuple(f"{option}={path}" for option, path in self.sitting.row_files(data).items())
+
     def solve(
         self, problem: Problem, *options: str, file: Path | None = None, limit: float | None = None
     ) -> Trained:
         """`file` holds the problem's data in another format."""
-        offsets = self.sitting.offsets(problem.data)
-        options += ("--offsets", str(offsets)) if offsets else ()
+        options += self.row_options(problem.data)
         return self.train(file or self.sitting.file(problem.data), *problem.options, *options, limit=limit)
 
     def objective(self, problem: Problem, trained: Trained) -> float:
         """The judge's word on the last run's model, or on any that it has seen."""
         key = problem, trained.digest
-        if key not in self._objectives:
+        if key not in self._objectives and (problem.data.is_probe or problem.one_vs_rest):
+            judge = partial(class_judge.judge_file, problem, self.sitting.file(problem.data), trained.model)
+            self._objectives[key] = call_apart(judge, self.sitting.limit(PREPARATION_LIMIT))
+        elif key not in self._objectives:
             weights = self.sitting.scratch("weights.tsv")
             with weights.open("wb") as sink:
                 self.sitting.run([self.sitting.settings.gpucd, "dump", "-m", trained.model], sink=sink)

@@ -4,13 +4,14 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from . import kernels, paths, peers, serving, training
+from . import classes, glms, kernels, paths, peers, serving, training
 from .gpucd import Gpucd
 from .problems import Problem, read_problems
 
 ALL = tuple(read_problems(1))
 SYNTHETIC = tuple(name for name, problem in read_problems(1).items() if not problem.data.is_real)
-READABLE = tuple(name for name in SYNTHETIC if not name.startswith("keys"))
+READABLE = tuple(name for name in SYNTHETIC if not name.startswith(("keys", "probe")))
+PROBES = tuple(name for name in ALL if name.startswith("probe"))
 
 
 @dataclass(frozen=True)
@@ -24,21 +25,27 @@ PARTS = {
     "problems": Part(training.plain, ALL),
     "tiny": Part(training.tiny, ("text-l2",)),
     "selectors": Part(training.selectors, ("text-l1",)),
-    "memory": Part(training.memory, ("clicks-l2",)),
+    "memory": Part(training.memory, ("clicks-l2", "probe1000")),
     "predict": Part(serving.predict, ("clicks-l2",)),
     "update": Part(serving.update, ("keys-l2",)),
     "pull": Part(serving.pull, ("keys-l2",)),
     "columns": Part(training.columns, ("clicks-l2",)),
+    "gzip": Part(training.gzipped, ("text-l2",)),
     "shards": Part(training.shards, ("text-l1", "clicks-l2")),
     "streaming": Part(training.streaming, ("clicks-l2",)),
     "paths": Part(paths.paths, ("text-l1",)),
+    "folds": Part(paths.cross_validate, ("text-l1", "mice-l1")),
     "kernels": Part(kernels.bandwidth, ("text-l2", "clicks-l2")),
     "cpu": Part(training.cpu, ("text-l2", "text-l1", "wide-l1", "clicks-l2", "clicks-l1")),
-    "peers": Part(None, ALL, tuple(peers.PEERS)),
+    "peers": Part(None, tuple(name for name in ALL if name not in PROBES), tuple(peers.PEERS)),
+    "torch": Part(classes.torch_lbfgs, ("fashion-l2", *PROBES)),
+    "classes": Part(classes.scikit, ("wordnet-l2", "probe100")),
+    "glms": Part(glms.compare, ("fremtpl2-l1",)),
+    "outputs": Part(classes.growth, ("probe100",)),
     "growth": Part(training.growth, ("text-l2",)),
     "pipe": Part(training.pipe, ("clicks-l2",)),
     "seed": Part(training.seed, SYNTHETIC),
-    "penalties": Part(training.penalties, READABLE),
+    "penalties": Part(training.penalties, READABLE + PROBES),
     "rescaled": Part(training.rescaled, READABLE),
 }
 

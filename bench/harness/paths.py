@@ -62,12 +62,14 @@ def _adelie(folder: Path, loss: str, alphas: list[float], folds: int, limit: flo
     }
 
 
-def _ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float) -> Row:
+def ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float | None = None) -> Row:
     sitting = gpucd.sitting
     with sitting.measure("paths", f"{problem.data.workload} {' '.join(options)}") as row:
         runs = []
         for _ in range(side_repeats(gpucd)):
-            runs.append(gpucd.train(sitting.file(problem.data), "--loss", problem.loss, *options))
+            rows = sitting.file(problem.data), *gpucd.row_options(problem.data)
+            limit = max(sitting.settings.run_limit, sitting.settings.deciding_limit if "cpu" in options else 0)
+            runs.append(gpucd.train(*rows, "--loss", problem.loss, *options, limit=limit))
             if runs[-1].process.seconds > sitting.settings.fit_limit:
                 break
         row["run"] = summary = runs[-1].summary
@@ -81,11 +83,11 @@ def _ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float) -> 
     return row
 
 
-def _theirs(gpucd: Gpucd, problem: Problem, ours: Row, folds: int, folder: Path) -> Row:
-    if "run" not in ours:
+def _theirs(gpucd: Gpucd, problem: Problem, own: Row, folds: int, folder: Path) -> Row:
+    if "run" not in own:
         raise MeasurementError("not run, since it takes its strengths from gpucd's run, which failed")
     sitting = gpucd.sitting
-    path, limit = ours["run"]["path"], sitting.settings.path_limit
+    path, limit = own["run"]["path"], sitting.settings.path_limit
     weights = sitting.scratch("weights.tsv")
     fit = partial(_adelie, folder, problem.loss, [point["alpha"] for point in path], folds, limit, weights)
     row = call_apart(fit, sitting.limit(2 * limit + peers.START_LIMIT))
@@ -96,14 +98,19 @@ def _theirs(gpucd: Gpucd, problem: Problem, ours: Row, folds: int, folder: Path)
     read = peers.reading(sitting, problem.data, sitting.settings.load_limit)
     row["loading"], row["loading_over"] = read["seconds"] + row["convert"], read.get("over")
     row["seconds"], row["over"] = row["loading"] + row["solver"], row["loading_over"] or row["solver_over"]
-    row["times_gpucd"] = ratio(row["seconds"], ours["seconds"])
+    row["times_gpucd"] = ratio(row["seconds"], own["seconds"])
     return row
+
+
+def cross_validate(gpucd: Gpucd, problem: Problem) -> None:
+    count, target = (10, 3) if problem.data.workload == "mice" else (FOLDS, 2.5)
+    ours(gpucd, problem, ["--cv", str(count)], target)
 
 
 def paths(gpucd: Gpucd, problem: Problem) -> None:
     sitting = gpucd.sitting
-    path = _ours(gpucd, problem, ["--path", str(STRENGTHS)], 5)
-    validated = _ours(gpucd, problem, ["--cv", str(FOLDS)], 20)
+    path = ours(gpucd, problem, ["--path", str(STRENGTHS)], 5)
+    validated = ours(gpucd, problem, ["--cv", str(FOLDS)], 2.5)
     if not sitting.settings.path_limit:
         return
     with peers.arrays(sitting, problem.data) as folder:

@@ -7,11 +7,12 @@ from pathlib import Path
 SOURCES = Path(__file__).resolve().parent.parent
 TOLERANCE = 1e-4
 FULL_ROWS = {"text": 677_399, "wide": 19_996, "dense": 100_000, "clicks": 10_000_000, "keys": 10_000_000}
+FULL_ROWS |= {"probe100": 200_000, "probe1000": 1_280_000}
 
 
 @dataclass(frozen=True)
 class Data:
-    """The arguments of make_data, or else a real set, which is always whole."""
+    """The arguments of make_data or make_probe.py, or else a real set, which is always whole."""
 
     workload: str
     rows: int = 0
@@ -20,7 +21,12 @@ class Data:
 
     @property
     def is_real(self) -> bool:
-        return self.workload not in FULL_ROWS
+        return self.rows == 0
+
+    @property
+    def is_probe(self) -> bool:
+        """Dense embeddings, in as many classes as the name says."""
+        return self.workload.startswith("probe")
 
     @property
     def arguments(self) -> list[str]:
@@ -40,10 +46,12 @@ class Problem:
     lambda_: float
     best: float | None  # None where a longer run has to find it
     most_seconds_over_floor: float
+    one_vs_rest: bool = False  # and then with no bias, which LIBLINEAR would penalise
 
     @property
     def options(self) -> list[str]:
-        return ["--loss", self.loss, "--alpha", f"{self.alpha:g}", "--lambda", f"{self.lambda_:g}"]
+        scheme = ["--one-vs-rest", "--no-bias"] if self.one_vs_rest else []
+        return ["--loss", self.loss, *scheme, "--alpha", f"{self.alpha:g}", "--lambda", f"{self.lambda_:g}"]
 
 
 def _data(workload: str, scale: float) -> Data:

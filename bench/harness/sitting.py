@@ -146,8 +146,12 @@ class Sitting:
 
     def file(self, data: Data) -> Path:
         """Generates the data, unless the work folder has it."""
-        path = self._files.setdefault(data, self.settings.work / f"{data.name}.svm")
-        if not path.exists() and data.is_real:
+        path = self._files.setdefault(data, self.settings.work / f"{data.name}.{'npy' if data.is_probe else 'svm'}")
+        if data.is_probe:
+            if not path.with_suffix(".labels").exists():  # which is written last
+                shape = str(data.rows), data.workload.removeprefix("probe"), str(data.seed)
+                self.run([sys.executable, SOURCES / "make_probe.py", *shape, path.with_suffix("")], PREPARATION_LIMIT)
+        elif not path.exists() and data.is_real:
             cache = self.settings.cache or self.settings.work / "cache"
             script: Command = [sys.executable, SOURCES / "make_real.py", self.settings.work, data.workload]
             self.run([*script, "--cache", cache], PREPARATION_LIMIT)
@@ -162,15 +166,17 @@ class Sitting:
                 draft.unlink(missing_ok=True)
         return path
 
-    def offsets(self, data: Data) -> Path | None:
-        path = self.file(data).with_suffix(".offsets")
-        return path if path.exists() else None
+    def row_files(self, data: Data) -> dict[str, Path]:
+        """The files that go with the data, by their options."""
+        paths = {f"--{kind}": self.file(data).with_suffix(f".{kind}") for kind in ("labels", "offsets")}
+        return {option: path for option, path in paths.items() if path.exists()}
 
     def discard_variants(self) -> None:
         """Removes the generated files that one part alone needs: the problems' own stay, and smaller ones."""
         usual = {problem.data.workload: problem.data for problem in self.problems.values()}
         for data, path in self._files.items():
-            if data != usual[data.workload] and data.rows >= usual[data.workload].rows:
+            if data != usual.get(data.workload, data) and data.rows >= usual[data.workload].rows:
+                path.with_suffix(".labels").unlink(missing_ok=True)
                 path.unlink(missing_ok=True)
 
     def run_floor(self, data: Data) -> float | None:
@@ -190,7 +196,7 @@ class Sitting:
         key = problem, digest(weights)
         if key not in self._judged:
             objective = [problem.loss, repr(problem.alpha), repr(problem.lambda_)]
-            objective += [str(offsets)] if (offsets := self.offsets(problem.data)) else []
+            objective += [str(offsets)] if (offsets := self.row_files(problem.data).get("--offsets")) else []
             done = self.run([self.helper("objective.c"), self.file(problem.data), weights, *objective])
             self._judged[key] = float(done.output)
         return self._judged[key]

@@ -98,6 +98,26 @@ TABLES = [
         | SEARCH,
     ),
     Table("On the CPU", "cpu", RUN | RIVAL),
+    Table("Many classes on the CPU", "classes", RUN | {"Same bytes": flag("same_bytes")}),
+    Table(
+        "Peers on many classes",
+        "class_peers",
+        {"gpucd (s)": number("gpucd")} | PEER | {"Setting": shown("setting", "g"), "Evaluations": shown("iterations")} | SEARCH,
+    ),
+    Table(
+        "Growth with the classes",
+        "outputs",
+        {
+            "Seconds": number("seconds"),
+            "Passes": shown("passes"),
+            "Converged": flag("converged"),
+            "Host (MB)": number("host_bytes", MB),
+            "Device (MB)": number("device_bytes", MB),
+            "A pass, for each class (us)": number("pass_seconds_each", 1e-6),
+            "Device, for each class (MB)": number("device_bytes_each", MB),
+        },
+    ),
+    Table("From a gzip file", "gzip", RUN | {"Loading (MB of text a second)": number("text_speed", MB)}),
     Table(
         "Selectors",
         "selectors",
@@ -122,6 +142,7 @@ TABLES = [
             "Device": number("device_per_entry"),
             "Device, by the driver": number("driver_per_entry"),
             "Host": number("host_per_entry"),
+            "Device, over the file's size": number("device_per_file_byte"),
         },
     ),
     Table(
@@ -205,9 +226,9 @@ TABLES = [
         | TARGET,
     ),
     Table(
-        "The same strengths in adelie",
+        "The same strengths in other tools",
         "path_peers",
-        PEER | {"Fits done": shown("fits"), "Last objective, above gpucd's": shown("above_gpucd", ".1e")},
+        PEER | {"Fits done": shown("fits"), "Objective, above gpucd's": shown("above_gpucd", ".1e")},
     ),
 ]
 

@@ -4,13 +4,18 @@ import fcntl
 import os
 import statistics
 import subprocess
+import struct
+import zlib
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from . import machine
 from .gpucd import Gpucd
 from .problems import Data, Problem
 from .processes import Command, call_apart
-from .sitting import Row, ratio
+from .sitting import PREPARATION_LIMIT, Row, ratio
 
 OTHER_SEED = 7
 SIDE_REPEATS = 3
@@ -75,7 +80,7 @@ def tiny(gpucd: Gpucd, problem: Problem) -> None:
 
 
 def _memory(gpucd: Gpucd, problem: Problem) -> Row:
-    gpucd.sitting.file(problem.data)
+    size = gpucd.sitting.file(problem.data).stat().st_size
     with machine.watch_device_memory() as watched:
         trained = gpucd.solve(problem, "-v")
     entries = trained.summary["entries"]
@@ -84,6 +89,7 @@ def _memory(gpucd: Gpucd, problem: Problem) -> Row:
         "pass_seconds": trained.pass_seconds(),
         "device_per_entry": trained.summary["peak_device_bytes"] / entries,
         "driver_per_entry": ratio(watched.bytes, entries),
+        "device_per_file_byte": trained.summary["peak_device_bytes"] / size,
         "host_per_entry": trained.process.peak_bytes / entries,
         "device_bytes": trained.summary["peak_device_bytes"],
         "host_bytes": trained.process.peak_bytes,
@@ -166,4 +172,29 @@ def columns(gpucd: Gpucd, problem: Problem) -> None:
         row["convert_seconds"] = sitting.run(convert).seconds
         row |= gpucd.timed(problem, file=file)
         row["text_seconds"] = text.get("seconds")
+    file.unlink(missing_ok=True)
+
+
+def _gzip(source: Path, target: Path) -> None:
+    """One member at gzip's default level. As in pigz, its parts are compressed on all cores."""
+    text, step = memoryview(source.read_bytes()), 8 << 20
+
+    def deflate(first: int) -> bytes:
+        packer = zlib.compressobj(wbits=-zlib.MAX_WBITS)
+        ending = zlib.Z_FINISH if first + step >= len(text) else zlib.Z_SYNC_FLUSH
+        return packer.compress(text[first : first + step]) + packer.flush(ending)
+
+    with target.open("wb") as file, ThreadPoolExecutor(machine.cores()) as pool:
+        file.write(b"\x1f\x8b\x08" + bytes(7))
+        file.writelines(pool.map(deflate, range(0, len(text), step)))
+        file.write(struct.pack("<II", zlib.crc32(text), len(text) % 2**32))
+
+
+def gzipped(gpucd: Gpucd, problem: Problem) -> None:
+    sitting = gpucd.sitting
+    file = sitting.scratch("rows.svm.gz")
+    with sitting.measure("gzip", problem.name) as row:
+        call_apart(partial(_gzip, sitting.file(problem.data), file), sitting.limit(PREPARATION_LIMIT))
+        row |= gpucd.timed(problem, file=file, repeats=side_repeats(gpucd))
+        row["text_speed"] = sitting.file(problem.data).stat().st_size / row["run"]["seconds"]["load"]
     file.unlink(missing_ok=True)
