@@ -23,7 +23,7 @@ class Model:
 
 
 def read_rows(file: Path) -> tuple[Any, Array]:
-    """A .npy matrix, mapped, with the labels beside it; or libsvm text as CSR. A column's number is its key."""
+    """A .npy matrix, mapped, with the labels beside it; or libsvm text as CSR. Columns are keys."""
     if file.suffix == ".npy":
         return np.load(file, mmap_mode="r"), np.loadtxt(file.with_suffix(".labels"))
     from sklearn.datasets import load_svmlight_file

@@ -31,13 +31,13 @@ class _ArrivedError(Exception):
 
 
 def _torch_fit(rows: Any, classes: Any, lambda_: float, target: float, limit: float) -> tuple[Any, Any, int]:
-    """Stock L-BFGS in floats, stopped at its first evaluation that reaches `target`, or after `limit` seconds."""
+    """Stock L-BFGS in floats, stopped once an evaluation reaches `target`, or after `limit` seconds."""
     import torch
 
     start, evaluations = time.perf_counter(), 0
     weights = torch.zeros(rows.shape[1], int(classes.max()) + 1, device=rows.device, requires_grad=True)
     bias = torch.zeros(weights.shape[1], device=rows.device, requires_grad=True)
-    optimiser = torch.optim.LBFGS(
+    optimiser: Any = torch.optim.LBFGS(
         [weights, bias],
         max_iter=MAX_ITERATIONS,
         tolerance_grad=0,
@@ -49,7 +49,7 @@ def _torch_fit(rows: Any, classes: Any, lambda_: float, target: float, limit: fl
         nonlocal evaluations
         evaluations += 1
         optimiser.zero_grad()
-        loss = torch.nn.functional.cross_entropy(torch.addmm(bias, rows, weights), classes)
+        loss: Any = torch.nn.functional.cross_entropy(torch.addmm(bias, rows, weights), classes)
         loss = loss + lambda_ / 2 * weights.square().sum()
         if loss.item() <= target or time.perf_counter() - start > limit:
             raise _ArrivedError
@@ -141,10 +141,12 @@ def _scikit(file: Path, problem: Problem, dual: bool, best: float, limit: float)
 
 
 def _ours(gpucd: Gpucd, name: str, problem: Problem) -> Row:
-    """No best objective is known, so the judge's figure for this model is the one that the peers must near."""
+    """No best objective is known, so the peers must come near the judge's figure for this model."""
     with gpucd.sitting.measure("classes", name) as row:
-        runs = [gpucd.solve(problem, "--device", "cpu", limit=gpucd.sitting.settings.deciding_limit)
-                for _ in range(side_repeats(gpucd))]
+        runs = [
+            gpucd.solve(problem, "--device", "cpu", limit=gpucd.sitting.settings.deciding_limit)
+            for _ in range(side_repeats(gpucd))
+        ]
         row["objective"] = gpucd.objective(problem, runs[-1])
         row |= {key: runs[-1].summary[key] for key in ("gap", "passes")}
         row["error"] = abs(row["objective"] / runs[-1].summary["objective"] - 1)
@@ -163,7 +165,10 @@ def scikit(gpucd: Gpucd, problem: Problem) -> None:
         name, rivals = f"{problem.name}, {rows:,} rows", {"LogisticRegression": False}
     else:
         problem = replace(problem, loss="squared_hinge", one_vs_rest=True, best=None)
-        name, rivals = f"{problem.name}, one against the rest", {"LIBLINEAR, dual": True, "LIBLINEAR, primal": False}
+        name, rivals = (
+            f"{problem.name}, one against the rest",
+            {"LIBLINEAR, dual": True, "LIBLINEAR, primal": False},
+        )
     ours, limit = _ours(gpucd, name, problem), sitting.settings.fit_limit
 
     def peer(dual: bool) -> Row:
@@ -175,7 +180,7 @@ def scikit(gpucd: Gpucd, problem: Problem) -> None:
 
 
 def growth(gpucd: Gpucd, problem: Problem) -> None:
-    """The same number of rows in ever more classes. Where cost is linear in them, the last columns are level."""
+    """As many rows in ever more classes. Where cost is linear in them, the last columns are level."""
     rows = max(10 * max(GROWTH_CLASSES), round(GROWTH_ROWS * gpucd.sitting.settings.scale))
     for label, options in ("softmax", ()), ("one against the rest", ("--loss", "logistic", "--one-vs-rest")):
         for classes in GROWTH_CLASSES:

@@ -38,7 +38,9 @@ def _glmnet(sitting: Sitting, folder: Path, limit: float) -> Row:
     if not shutil.which("Rscript"):
         raise MeasurementError("there is no Rscript")
     (folder / "fit.R").write_text(GLMNET)
-    version, seconds = sitting.run(["Rscript", folder / "fit.R", folder, str(paths.FOLDS)], limit).output.split()
+    version, seconds = sitting.run(
+        ["Rscript", folder / "fit.R", folder, str(paths.FOLDS)], limit
+    ).output.split()
     return {"version": f"glmnet {version}", "solver": float(seconds)}
 
 
@@ -69,7 +71,9 @@ def compare(gpucd: Gpucd, problem: Problem) -> None:
     ours = paths.ours(gpucd, problem, ["--cv", str(paths.FOLDS), "--device", "cpu"])
     with peers.arrays(sitting, problem.data) as make_folder:
         for name, peer in ("glmnet", _glmnet), ("glum", _glum):
-            with sitting.measure("path_peers", f"{problem.data.workload} {paths.FOLDS} folds and path, {name}") as row:
+            with sitting.measure(
+                "path_peers", f"{problem.data.workload} {paths.FOLDS} folds and path, {name}"
+            ) as row:
                 offsets = sitting.row_files(problem.data).get("--offsets")
                 if "run" not in ours or not offsets or problem.loss != "poisson":
                     raise MeasurementError("not run, since it needs gpucd's path for counts with offsets")

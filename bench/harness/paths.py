@@ -67,8 +67,10 @@ def ours(gpucd: Gpucd, problem: Problem, options: list[str], target: float | Non
     with sitting.measure("paths", f"{problem.data.workload} {' '.join(options)}") as row:
         runs = []
         for _ in range(side_repeats(gpucd)):
-            rows = sitting.file(problem.data), *gpucd.row_options(problem.data)
-            limit = max(sitting.settings.run_limit, sitting.settings.deciding_limit if "cpu" in options else 0)
+            rows = str(sitting.file(problem.data)), *gpucd.row_options(problem.data)
+            limit = max(
+                sitting.settings.run_limit, sitting.settings.deciding_limit if "cpu" in options else 0
+            )
             runs.append(gpucd.train(*rows, "--loss", problem.loss, *options, limit=limit))
             if runs[-1].process.seconds > sitting.settings.fit_limit:
                 break

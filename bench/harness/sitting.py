@@ -146,11 +146,16 @@ class Sitting:
 
     def file(self, data: Data) -> Path:
         """Generates the data, unless the work folder has it."""
-        path = self._files.setdefault(data, self.settings.work / f"{data.name}.{'npy' if data.is_probe else 'svm'}")
+        path = self._files.setdefault(
+            data, self.settings.work / f"{data.name}.{'npy' if data.is_probe else 'svm'}"
+        )
         if data.is_probe:
             if not path.with_suffix(".labels").exists():  # which is written last
                 shape = str(data.rows), data.workload.removeprefix("probe"), str(data.seed)
-                self.run([sys.executable, SOURCES / "make_probe.py", *shape, path.with_suffix("")], PREPARATION_LIMIT)
+                self.run(
+                    [sys.executable, SOURCES / "make_probe.py", *shape, path.with_suffix("")],
+                    PREPARATION_LIMIT,
+                )
         elif not path.exists() and data.is_real:
             cache = self.settings.cache or self.settings.work / "cache"
             script: Command = [sys.executable, SOURCES / "make_real.py", self.settings.work, data.workload]

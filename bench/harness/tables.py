@@ -102,7 +102,10 @@ TABLES = [
     Table(
         "Peers on many classes",
         "class_peers",
-        {"gpucd (s)": number("gpucd")} | PEER | {"Setting": shown("setting", "g"), "Evaluations": shown("iterations")} | SEARCH,
+        {"gpucd (s)": number("gpucd")}
+        | PEER
+        | {"Setting": shown("setting", "g"), "Evaluations": shown("iterations")}
+        | SEARCH,
     ),
     Table(
         "Growth with the classes",

@@ -3,8 +3,8 @@
 import fcntl
 import os
 import statistics
-import subprocess
 import struct
+import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace

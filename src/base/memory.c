@@ -8,7 +8,7 @@
 #include <sys/random.h>
 #include <time.h>
 
-enum { HUGE_PAGE = 2 << 20 };
+enum { SMALL_PAGE = 4 << 10, HUGE_PAGE = 2 << 20 };
 
 static cd_status out_of_memory(size_t count, size_t size, cd_error *err)
 {
@@ -84,6 +84,13 @@ void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
 #pragma omp parallel for if (bytes > HUGE_PAGE)
     for (size_t at = 0; at < bytes; at += HUGE_PAGE)
         memcpy((char *)to + at, (const char *)from + at, CD_MIN(bytes - at, HUGE_PAGE));
+}
+
+void cd_touch_on_all_threads(void *memory, size_t bytes)
+{
+#pragma omp parallel for if (bytes > (size_t)8 * HUGE_PAGE)
+    for (size_t at = 0; at < bytes; at += SMALL_PAGE)
+        ((char *)memory)[at] = 0;
 }
 
 void *cd_copy_of(const void *items, size_t count, size_t size, cd_error *err)

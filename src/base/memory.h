@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+enum { CD_NUMBERS_WORTH_THREADS = 1 << 20 }; /* for a loop that only reads them */
+
 /* Zeroed memory for `count` items (0 is fine), to be given to free(). NULL on failure. */
 void *cd_allocate(size_t count, size_t size, cd_error *err);
 
@@ -30,6 +32,10 @@ void cd_pool_free(cd_pool *pool);
 
 /* memcpy, for arrays so large that one core cannot keep up with memory. */
 void cd_copy_on_all_threads(void *to, const void *from, size_t bytes);
+
+/* Has the pages of new memory mapped, which for a large array takes longer than filling it. Spoils its
+ * content. */
+void cd_touch_on_all_threads(void *memory, size_t bytes);
 
 /* To be given to free(). NULL on failure, or if `items` is. */
 void *cd_copy_of(const void *items, size_t count, size_t size, cd_error *err);

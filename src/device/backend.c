@@ -1,5 +1,7 @@
 #include "device/backend.h"
 
+#include "base/memory.h"
+
 void *cd_device_zeros(cd_queue *queue, size_t count, size_t size)
 {
     void *memory = queue->backend->allocate(queue, count * size, CD_ON_DEVICE);
@@ -18,6 +20,8 @@ void *cd_device_copy_of(cd_queue *queue, const void *from, size_t bytes)
 
 void cd_device_read(cd_queue *queue, void *to, const void *from, size_t bytes)
 {
+    if (!queue->backend->is_host && bytes >= CD_NUMBERS_WORTH_THREADS * sizeof(double))
+        cd_touch_on_all_threads(to, bytes);
     queue->backend->copy(queue, to, from, bytes);
     queue->backend->wait(queue);
     if (queue->error.status != CD_OK)

@@ -195,3 +195,15 @@ Test(io_models, files_are_told_apart)
     assert_contains(error_loading("rows.svm"), "not a model");
     assert_contains(error_loading("scipy.csc"), "not a model");
 }
+
+/* A file gets its checksum afterwards, and a pipe beforehand. */
+Test(io_models, a_large_model_is_the_same_in_a_file_and_a_pipe)
+{
+    assert_status(shell("for k in 0 1; do echo $k $(seq -f '%%g:1' $((k * 150000 + 1)) $((k * 150000 + "
+                        "150000))); done > rows"),
+                  0);
+    gpucd_ok("train rows --passes 0 -m file");
+    assert_status(
+        shell("gpucd train rows --passes 0 -m - | cmp - file && test $(stat -c %%s file) -gt 8388608"), 0);
+    assert_contains(gpucd_ok("info file").out, "features\t300000\n");
+}

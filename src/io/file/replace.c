@@ -1,6 +1,7 @@
 #include "io/file/replace.h"
 
 #include "base/memory.h"
+#include "base/portable.h"
 #include "io/file/stream.h"
 #include "io/file/target.h"
 
@@ -158,10 +159,30 @@ FILE *cd_output_stream(const cd_output *output)
     return output->stream;
 }
 
+/* The disk starts on each part of a large array while the next is being copied. */
 cd_status cd_output_write(cd_output *output, const void *bytes, size_t size, cd_error *err)
 {
-    return size == 0 || fwrite(bytes, 1, size, output->stream) == size ? CD_OK
-                                                                       : cd_fail_writing(output->path, err);
+    enum { PART_BYTES = 16 << 20 };
+    for (size_t at = 0; at < size; at += PART_BYTES) {
+        const size_t part = CD_MIN(size - at, (size_t)PART_BYTES);
+        if (fwrite((const char *)bytes + at, 1, part, output->stream) != part)
+            return cd_fail_writing(output->path, err);
+        if (output->temporary && part == PART_BYTES)
+            (void)sync_file_range(output->temporary->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    }
+    return CD_OK;
+}
+
+bool cd_output_can_amend(const cd_output *output)
+{
+    return output->temporary != NULL;
+}
+
+cd_status cd_output_amend(cd_output *output, size_t offset, const void *bytes, size_t size, cd_error *err)
+{
+    const bool amended = fflush(output->stream) == 0 &&
+                         pwrite(output->temporary->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    return amended ? CD_OK : cd_fail_writing(output->path, err);
 }
 
 /* Only root may give a file away, and some file systems have no modes: neither is worth losing the file. */

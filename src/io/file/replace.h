@@ -24,6 +24,10 @@ FILE *cd_output_stream(const cd_output *output);
 
 cd_status cd_output_write(cd_output *output, const void *bytes, size_t size, cd_error *err);
 
+/* Whether bytes that have been written can be changed, as they cannot in a pipe; and changing them. */
+bool cd_output_can_amend(const cd_output *output);
+cd_status cd_output_amend(cd_output *output, size_t offset, const void *bytes, size_t size, cd_error *err);
+
 /* Sends all that was written to the disk, so that little is left to fail in cd_output_commit. */
 cd_status cd_output_sync(cd_output *output, cd_error *err);
 

@@ -97,10 +97,13 @@ static bool ascend(const uint64_t *keys, size_t count)
 
 static bool has_negative(const double *numbers, size_t count)
 {
-    for (size_t i = 0; numbers && i < count; i++)
-        if (numbers[i] < 0)
-            return true;
-    return false;
+    double least = 0;
+    if (!numbers)
+        return false;
+#pragma omp parallel for simd reduction(min : least) if (parallel : count >= CD_NUMBERS_WORTH_THREADS)
+    for (size_t i = 0; i < count; i++)
+        least = CD_MIN(least, numbers[i]);
+    return least < 0;
 }
 
 static const char *find_bad_state(const cd_model *model)

@@ -68,13 +68,36 @@ static bool add_tensors(cJSON *header, const cd_tensor_list *list, cd_span *span
     return true;
 }
 
-static cd_status write_spans(const char *path, const cd_span *spans, size_t count, cd_output **output,
-                             cd_error *err)
+static cd_status write_spans(cd_output *output, const cd_span *spans, size_t count, cd_error *err)
 {
-    cd_output_open(path, output, err);
     for (size_t i = 0; i < count && err->status == CD_OK; i++)
-        cd_output_write(*output, spans[i].bytes, spans[i].size, err);
-    return err->status == CD_OK ? cd_output_sync(*output, err) : err->status;
+        cd_output_write(output, spans[i].bytes, spans[i].size, err);
+    return err->status;
+}
+
+/* `blank` is the checksum's place in the JSON. A large file's is found while the rest is being written. */
+static cd_status write_with_checksum(cd_output *output, const cd_span *spans, size_t count, char *blank,
+                                     cd_error *err)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += spans[i].size;
+    if (size < CD_NUMBERS_WORTH_THREADS * sizeof(double) || !cd_output_can_amend(output))
+        return cd_checksum(spans, count, blank, err) == CD_OK ? write_spans(output, spans, count, err)
+                                                              : err->status;
+    char digits[CD_CHECKSUM_DIGITS];
+    cd_error hashing = {0};
+#pragma omp parallel
+    {
+#pragma omp master
+        write_spans(output, spans, count, err);
+#pragma omp single nowait
+        cd_checksum(spans, count, digits, &hashing);
+    }
+    if (err->status != CD_OK || cd_error_pass(err, &hashing) != CD_OK)
+        return err->status;
+    return cd_output_amend(output, spans[0].size + (size_t)(blank - (const char *)spans[1].bytes), digits,
+                           sizeof digits, err);
 }
 
 cd_status cd_safetensors_stage(const char *path, const cd_tensor_list *list, bool checksum,
@@ -96,8 +119,10 @@ cd_status cd_safetensors_stage(const char *path, const cd_tensor_list *list, boo
     spans[0] = (cd_span){&length, sizeof length};
     spans[1] = (cd_span){json, size};
     spans[2] = (cd_span){"        ", padding};
-    if (!checksum || cd_checksum(spans, count, strstr(json, CD_BLANK_CHECKSUM), err) == CD_OK)
-        write_spans(path, spans, count, staged, err);
+    if (cd_output_open(path, staged, err) == CD_OK &&
+        (checksum ? write_with_checksum(*staged, spans, count, strstr(json, CD_BLANK_CHECKSUM), err)
+                  : write_spans(*staged, spans, count, err)) == CD_OK)
+        cd_output_sync(*staged, err);
 done:
     free(json);
     cJSON_Delete(header);

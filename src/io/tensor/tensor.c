@@ -1,6 +1,7 @@
 #include "io/tensor/tensor.h"
 
 #include "base/half.h"
+#include "base/memory.h"
 
 const cd_dtype_traits cd_dtypes[CD_DTYPE_COUNT] = {
     [CD_F64] = {"F64", 8, 'f'},   [CD_I64] = {"I64", 8, 'i'},   [CD_U64] = {"U64", 8, 'u'},
@@ -68,11 +69,21 @@ double cd_tensor_number(const cd_tensor *tensor, size_t i)
     }
 }
 
+/* A model's type gets a quick loop of its own. Zero times a number is NaN unless that is finite. */
+static bool all_are_finite(const double *numbers, size_t count)
+{
+    double zero = 0;
+#pragma omp parallel for simd reduction(+ : zero) if (parallel : count >= CD_NUMBERS_WORTH_THREADS)
+    for (size_t i = 0; i < count; i++)
+        zero += 0 * numbers[i];
+    return zero == 0;
+}
+
 size_t cd_tensor_find_nonfinite(const cd_tensor *tensor, size_t first, size_t end)
 {
-    const double *doubles = tensor->data; /* A model's type gets a quick loop of its own. */
-    while (tensor->type == CD_F64 && first < end && isfinite(doubles[first]))
-        first++;
+    if (first < end && tensor->type == CD_F64 &&
+        all_are_finite((const double *)tensor->data + first, end - first))
+        return end;
     while (first < end && isfinite(cd_tensor_number(tensor, first)))
         first++;
     return first;

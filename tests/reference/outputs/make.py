@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes, in the current folder, a small dense problem in every form that is read, and scikit-learn's answers.
+"""Writes, in the current folder, a small dense problem in several forms, and scikit-learn's answers.
 
 Each NAME.expected has a line for each row: the probabilities, margins or values of scikit-learn's model.
 """
