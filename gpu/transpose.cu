@@ -11,7 +11,8 @@ extern "C" {
 namespace gpu
 {
 
-constexpr int64_t SLAB_ENTRIES = 16 << 20;
+// A slab is an eighth of the entries, within these.
+constexpr int64_t SMALLEST_SLAB = 4 << 20, LARGEST_SLAB = 16 << 20;
 constexpr unsigned BLOCKS_PER_BATCH = 16;
 
 struct PlacedBatch {
@@ -132,8 +133,8 @@ static void find_starts(Queue *queue, const PlacedBatch *batches, size_t count, 
 static int64_t slab_capacity(Queue *queue, const cd_batch *batches, size_t count, const cd_columns &x,
                              size_t entry_bytes)
 {
-    int64_t capacity =
-        CD_MIN(CD_MIN(x.entries, SLAB_ENTRIES), (int64_t)(memory_left(queue) / 2 / entry_bytes));
+    const int64_t wanted = CD_MIN(CD_MAX(x.entries / 8, SMALLEST_SLAB), LARGEST_SLAB);
+    int64_t capacity = CD_MIN(CD_MIN(x.entries, wanted), (int64_t)(memory_left(queue) / 2 / entry_bytes));
     for (size_t b = 0; b < count; b++)
         capacity = CD_MAX(capacity, (int64_t)batches[b].entries);
     return cd_round_up(capacity, THREADS);

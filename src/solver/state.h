@@ -190,15 +190,21 @@ static inline double cd_sweep_size(const cd_solver *s)
     return (double)(s->data->entries + s->data->rows) * s->outputs;
 }
 
-/* In the units of tuning.h. */
+/* In the units of tuning.h. GPUs that divide the rows finish a sweep sooner, and the head is no quicker for
+ * it. */
 static inline double cd_cost_of_sweep(const cd_solver *s, double share_of_work, double share_of_launches)
 {
-    const double on_cpu = share_of_work * (CD_COST_OF_ENTRY * (double)s->data->entries +
-                                           CD_COST_OF_ROW * (double)s->data->rows +
-                                           CD_COST_OF_COLUMN * (double)s->data->features);
-    return s->outputs * (s->devices->backend->is_host
-                             ? on_cpu
-                             : on_cpu / CD_GPU_SPEEDUP + share_of_launches * CD_COST_OF_LAUNCHES);
+    const double on_cpu = CD_COST_OF_ENTRY * (double)s->data->entries +
+                          CD_COST_OF_ROW * (double)s->data->rows +
+                          CD_COST_OF_COLUMN * (double)s->data->features;
+    if (s->devices->backend->is_host)
+        return s->outputs * (share_of_work * on_cpu);
+    const double sharers =
+        s->data->splits_rows
+            ? fmin(s->devices->total, fmax(on_cpu / CD_GPU_SPEEDUP / CD_LEAST_SHARE_OF_GPU, 1))
+            : 1;
+    return s->outputs *
+           (share_of_work * on_cpu / CD_GPU_SPEEDUP / sharers + share_of_launches * CD_COST_OF_LAUNCHES);
 }
 
 static inline double cd_cost_of_pass(const cd_solver *s)
