@@ -4,6 +4,7 @@
 #include "base/cores.h"
 #include "base/memory.h"
 #include "dataset/convert.h"
+#include "embedding/evaluation/evaluation.h"
 #include "embedding/online/update.h"
 #include "embedding/scoring/scoring.h"
 #include "train/train.h"

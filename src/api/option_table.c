@@ -222,6 +222,13 @@ const cd_option cd_option_table[OPT_COUNT] = {
         "metrics. "
         "For hinge and squared_hinge, the default is 0."),
         FROM_TO(-INFINITY, INFINITY), .fallback = "0.5"},
+    [OPT_PER_CLASS] = {OPTION("per-class", EVAL, CD_VALUE_FLAG, per_class, NULL,
+        "Add each class's precision, recall and F1, or each target's metrics.")},
+    [OPT_CALIBRATION] = {OPTION("calibration", EVAL, CD_VALUE_INTEGER, calibration, "N",
+        "Add predicted against actual, in N groups of equal weight from the lowest predictions to the highest."),
+        FROM_TO(1, 100000)},
+    [OPT_BY] = {OPTION("by", EVAL, CD_VALUE_TEXT, data.groups.name, "FILE",
+        "Add predicted against actual for each group of rows, which the file gives as one number a row.")},
     [OPT_TOP] = {OPTION("top", PREDICT | DUMP, CD_VALUE_UNSIGNED, top, "N",
         "predict prints the N likeliest classes, as CLASS<TAB>PROBABILITY pairs; dump only the N weights largest in "
         "magnitude, largest first.")},
@@ -246,8 +253,9 @@ const cd_option cd_option_table[OPT_COUNT] = {
         .choice = data_format_name},
     [OPT_COMPACT] = {OPTION("compact", TRAIN, CD_VALUE_FLAG, compact, NULL,
         "Leave out of the model the keys whose weights are all 0, and the state that update needs.")},
-    [OPT_PLOT] = {OPTION("plot", TRAIN, CD_VALUE_TEXT, plot, "FILE",
-        "Draw the path and its validation curve as SVG; for one fit, the convergence.")},
+    [OPT_PLOT] = {OPTION("plot", TRAIN | EVAL, CD_VALUE_TEXT, plot, "FILE",
+        "Draw an SVG picture. train draws the path and its validation curve, or one fit's convergence; eval draws "
+        "the calibration, and the ROC or lift curve.")},
     [OPT_JSON] = {OPTION("json", LEARNERS | EVAL | INFO, CD_VALUE_FLAG, json, NULL,
         "Print the results as one JSON object.")},
 

@@ -76,6 +76,9 @@ typedef enum {
     OPT_COMMENTS,
     OPT_BY_SLOT,
     OPT_THRESHOLD,
+    OPT_PER_CLASS,
+    OPT_CALIBRATION,
+    OPT_BY,
     OPT_TOP,
     OPT_CLASS,
     OPT_NAMES,
@@ -115,7 +118,7 @@ typedef struct {
     size_t count;
     const cd_matrix_arrays *arrays;
     cd_label_source labels;
-    cd_numbers weights, offsets, folds;
+    cd_numbers weights, offsets, folds, groups;
 } cd_data;
 
 typedef struct {
@@ -159,9 +162,10 @@ typedef struct {
     int to;     /* a cd_data_format */
     double threshold;
     uint64_t top;
+    int calibration;
     const char *only_class;
     bool compact;
-    bool comments, by_slot, sum, mean, extended, json;
+    bool comments, by_slot, per_class, sum, mean, extended, json;
     const char *names, *output, *plot;
 
     const char *model;

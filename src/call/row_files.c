@@ -28,10 +28,12 @@ cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahe
     bool rows_are_piped = data->count == 0 && !data->arrays;
     for (size_t i = 0; i < data->count; i++)
         rows_are_piped |= cd_is_standard_stream(data->paths[i]);
-    if (rows_are_piped + is_piped(data->weights) + is_piped(data->offsets) > 1)
-        return cd_fail_usage(err, "only one of the data, --weights and --offsets can be standard input");
+    if (rows_are_piped + is_piped(data->weights) + is_piped(data->offsets) + is_piped(data->groups) > 1)
+        return cd_fail_usage(err,
+                             "only one of the data and the files of one number a row can be standard input");
     open_list(&files->weights, data->weights, CD_NOT_NEGATIVE, ahead, err);
     open_list(&files->offsets, data->offsets, CD_ANY_FINITE, ahead, err);
+    open_list(&files->groups, data->groups, CD_ANY_FINITE, ahead, err);
     return open_list(&files->folds, data->folds, CD_WHOLE, ahead, err);
 }
 
@@ -66,6 +68,7 @@ cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_range kept,
 {
     read_through(files, &files->weights, "weights", rows, kept, err);
     read_through(files, &files->offsets, "offsets", rows, kept, err);
+    read_through(files, &files->groups, "groups", rows, kept, err);
     read_through(files, &files->folds, "fold numbers", rows, kept, err);
     return err->status;
 }
@@ -89,18 +92,21 @@ static cd_status advance(cd_row_files *files, size_t count, cd_error *err)
 {
     read_next(&files->weights, "weights", files->rows, count, err);
     read_next(&files->offsets, "offsets", files->rows, count, err);
+    read_next(&files->groups, "groups", files->rows, count, err);
     files->rows += count;
     return err->status;
 }
 
 cd_status cd_row_files_read(cd_row_files *files, const cd_rows *rows, cd_row_numbers *numbers, cd_error *err)
 {
-    if ((files->weights.name || files->offsets.name) && advance(files, rows->count, err) != CD_OK)
+    if ((files->weights.name || files->offsets.name || files->groups.name) &&
+        advance(files, rows->count, err) != CD_OK)
         return err->status;
     double *weights = files->weights.numbers;
     for (size_t row = 0; weights && rows->weights && row < rows->count; row++)
         weights[row] *= rows->weights[row];
-    *numbers = (cd_row_numbers){weights ? weights : rows->weights, files->offsets.numbers};
+    *numbers =
+        (cd_row_numbers){weights ? weights : rows->weights, files->offsets.numbers, files->groups.numbers};
     return CD_OK;
 }
 
@@ -114,6 +120,7 @@ void cd_row_files_close(cd_row_files *files)
     cd_number_list_free(&files->weights);
     cd_number_list_free(&files->offsets);
     cd_number_list_free(&files->folds);
+    cd_number_list_free(&files->groups);
 }
 
 cd_status cd_check_offsets(const cd_options *options, const cd_model *model, cd_error *err)

@@ -1,4 +1,4 @@
-/* The weights, offsets and folds that go with some rows, one number a row. */
+/* The weights, offsets, folds and groups that go with some rows, one number a row. */
 #pragma once
 
 #include "call/options.h"
@@ -6,14 +6,14 @@
 
 /* Starts zeroed. A list that was not given is empty. */
 typedef struct {
-    cd_number_list weights, offsets, folds;
+    cd_number_list weights, offsets, folds, groups;
     uint64_t rows; /* that cd_row_files_read has come past */
     uint64_t hash; /* of all that cd_row_files_read_all has read */
 } cd_row_files;
 
-/* One piece's. Either is NULL if all are 1, or 0. */
+/* One piece's. Each is NULL if all are 1, or 0. */
 typedef struct {
-    const double *weights, *offsets;
+    const double *weights, *offsets, *groups;
 } cd_row_numbers;
 
 /* Reads the first `ahead` numbers of each, so that a mistake in them shows before the rows are read. */

@@ -113,21 +113,22 @@ static size_t choose_drawn(const cd_plot *plot, const cd_cv *cv, named_weight dr
 }
 
 /* `values` has room for DRAWN series. Returns their number. */
-static size_t trace_weights(const cd_plot *plot, const cd_train_job *job, cd_series *series, double *values)
+static size_t trace_weights(const cd_plot *plot, const cd_train_job *job, cd_series *series, char names[][64],
+                            double *values)
 {
     named_weight drawn[DRAWN];
     const size_t count = choose_drawn(plot, &job->cv, drawn), points = (size_t)job->cv.path.count;
     for (size_t i = 0; i < count; i++, values += points) {
-        series[i] = (cd_series){.y = values};
+        series[i] = (cd_series){.name = names[i], .y = values};
         for (size_t point = 0; point < points; point++)
             values[point] = value_at(&plot->leaders[point], drawn[i]);
         if (job->model.outputs > 1)
             (void)snprintf(
-                series[i].name, sizeof series[i].name, "key %ju, %s %.16s", (uintmax_t)drawn[i].key,
+                names[i], sizeof names[i], "key %ju, %s %.16s", (uintmax_t)drawn[i].key,
                 job->model.class_count > 0 ? "class" : "target",
                 cd_describe_label(&job->model.names, cd_label_of_output(&job->model, drawn[i].output)).text);
         else
-            (void)snprintf(series[i].name, sizeof series[i].name, "key %ju", (uintmax_t)drawn[i].key);
+            (void)snprintf(names[i], sizeof names[i], "key %ju", (uintmax_t)drawn[i].key);
     }
     return count;
 }
@@ -147,8 +148,8 @@ static cd_status draw_path(const cd_plot *plot, const cd_train_job *job, const c
         losses[i] = validated ? path->points[i].fit.valid_loss : path->points[i].fit.objective;
         errors[i] = path->points[i].fit.valid_error;
     }
-    const cd_series curve = validated ? (cd_series){"mean, with its standard error", losses, errors}
-                                      : (cd_series){"on the training rows", losses, NULL};
+    const cd_series curve = validated ? (cd_series){"mean, with its standard error", losses, errors, false}
+                                      : (cd_series){"on the training rows", losses, NULL, false};
     const cd_chart loss_chart = {
         .title = job->plan.folds ? "Cross-validation"
                  : validated     ? "Validation"
@@ -163,11 +164,12 @@ static cd_status draw_path(const cd_plot *plot, const cd_train_job *job, const c
         .mark_x = strengths[job->cv.chosen],
     };
     cd_series weights[DRAWN];
+    char names[DRAWN][64];
     cd_chart charts[] = {loss_chart, loss_chart};
     charts[1].title = "Largest weights";
     charts[1].y_axis.title = "weight";
     charts[1].series = weights;
-    charts[1].series_count = trace_weights(plot, job, weights, errors + points);
+    charts[1].series_count = trace_weights(plot, job, weights, names, errors + points);
     cd_chart_draw(out, heading, charts, CD_LENGTH(charts));
     free(strengths);
     return CD_OK;
@@ -196,9 +198,9 @@ static cd_status draw_convergence(const cd_plot *plot, const cd_train_job *job, 
         gaps[i] = plot->passes[i].gap;
         has_gaps |= gaps[i] > 0;
     }
-    const cd_series series[] = {{"after each pass", objectives, NULL},
-                                {"objective above the final one", excesses, NULL},
-                                {"duality gap", gaps, NULL}};
+    const cd_series series[] = {{"after each pass", objectives, NULL, false},
+                                {"objective above the final one", excesses, NULL, false},
+                                {"duality gap", gaps, NULL, false}};
     const cd_axis x_axis = {.title = "pass", .whole_numbers = true};
     cd_chart charts[] = {
         {"Objective", x_axis, {.title = "objective"}, points, passes, 1, series, NULL, 0},

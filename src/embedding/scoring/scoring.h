@@ -45,7 +45,6 @@ typedef struct {
 } cd_scoring;
 
 cd_status cd_predict(cd_call *call, cd_error *err);
-cd_status cd_eval(cd_call *call, cd_error *err);
 cd_status cd_pull(cd_call *call, cd_error *err);
 
 /* Scores the whole input. */

@@ -1,13 +1,18 @@
 #include "io/text/chart.h"
 
+#include "base/escape.h"
 #include "base/portable.h"
 
 /* In pixels. Each chart is drawn with the top left corner of its frame as the origin. */
 enum { LEFT = 90, WIDTH = 620, RIGHT = 250, HEADING = 40, ABOVE = 44, HEIGHT = 260, BELOW = 56 };
+enum { LETTER = 7, BELOW_LABELS = 80 };
+enum { LONGEST_TEXT = 90, LONGEST_LABEL = 20 }; /* in characters */
 enum { MOST_TICKS = 7, MOST_DOTS = 100 };
 
 static const char *const colours[CD_CHART_COLOURS] = {"#1f63b5", "#d9580d", "#2b8a3e", "#c2255c", "#7048c8",
                                                       "#0c98ab", "#b08900", "#6b4a32", "#e57fb0", "#555f6b"};
+
+static const char dashes[] = " stroke-dasharray=\"5 4\"";
 
 static double scaled(const cd_axis *axis, double value)
 {
@@ -92,10 +97,54 @@ static void draw_line(FILE *out, double x1, double y1, double x2, double y2, con
                   x2, y2, colour, style);
 }
 
+/* Up to `most` characters, as XML. Returns how many there are; `out` may be NULL. */
+static int write_text(FILE *out, const char *text, int most)
+{
+    int width = 0;
+    for (; *text && width < most; width++) {
+        char shown[CD_ESCAPE_BYTES + 1];
+        /* XML has no U+FFFE or U+FFFF. */
+        const bool is_banned = strncmp(text, "\xef\xbf", 2) == 0 && (unsigned char)text[2] >= 0xbe;
+        const char *end = cd_escape(shown, text, 1, is_banned ? CD_KEEP_ASCII : CD_KEEP_UTF8);
+        const int size = (int)(end - shown);
+        if (out && strchr("<>&", *text))
+            (void)fprintf(out, "&#%d;", *text);
+        else if (out)
+            (void)fprintf(out, "%.*s", size, shown);
+        text += *shown == '\\' ? 1 : size;
+    }
+    if (out && *text)
+        (void)fputs("&#8230;", out);
+    return width;
+}
+
 static void draw_text(FILE *out, double x, double y, const char *anchor, const char *style, const char *text)
 {
-    (void)fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\"%s>%s</text>\n", x, y, anchor, style,
-                  text);
+    (void)fprintf(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"%s\"%s>", x, y, anchor, style);
+    write_text(out, text, LONGEST_TEXT);
+    (void)fputs("</text>\n", out);
+}
+
+static void draw_labels(FILE *out, const cd_chart *chart)
+{
+    for (size_t i = 0; i < chart->points; i++) {
+        const double x = x_of(chart, chart->x[i]);
+        draw_line(out, x, 0, x, HEIGHT, "#e6e6e6", "");
+        (void)fprintf(out,
+                      "<text transform=\"translate(%.1f %d) rotate(-45)\" text-anchor=\"end\" fill=\"#555\">",
+                      x + 3, HEIGHT + 12);
+        write_text(out, chart->x_axis.labels[i], LONGEST_LABEL);
+        (void)fputs("</text>\n", out);
+    }
+}
+
+/* Between the frame and the title of the x axis, beyond what numbers need. */
+static int room_for_labels(const cd_chart *chart)
+{
+    int longest = 0;
+    for (size_t i = 0; chart->x_axis.labels && i < chart->points; i++)
+        longest = CD_MAX(longest, write_text(NULL, chart->x_axis.labels[i], LONGEST_LABEL));
+    return longest * BELOW_LABELS / LONGEST_LABEL;
 }
 
 static void draw_tick_label(FILE *out, double x, double y, const char *anchor, double value)
@@ -108,7 +157,9 @@ static void draw_tick_label(FILE *out, double x, double y, const char *anchor, d
 static void draw_frame(FILE *out, const cd_chart *chart)
 {
     double ticks[MOST_TICKS + 1];
-    for (int i = find_ticks(&chart->x_axis, ticks); i-- > 0;) {
+    if (chart->x_axis.labels)
+        draw_labels(out, chart);
+    for (int i = chart->x_axis.labels ? 0 : find_ticks(&chart->x_axis, ticks); i-- > 0;) {
         const double x = x_of(chart, ticks[i]);
         draw_line(out, x, 0, x, HEIGHT, "#e6e6e6", "");
         draw_tick_label(out, x, HEIGHT + 18, "middle", ticks[i]);
@@ -120,7 +171,7 @@ static void draw_frame(FILE *out, const cd_chart *chart)
     }
     (void)fprintf(out, "<rect width=\"%d\" height=\"%d\" fill=\"none\" stroke=\"#888\"/>\n", WIDTH, HEIGHT);
     draw_text(out, 0, -22, "start", " font-size=\"14\" font-weight=\"bold\"", chart->title);
-    draw_text(out, WIDTH / 2.0, HEIGHT + 40, "middle", "", chart->x_axis.title);
+    draw_text(out, WIDTH / 2.0, HEIGHT + 40 + room_for_labels(chart), "middle", "", chart->x_axis.title);
     draw_text(out, -HEIGHT / 2.0, 20 - LEFT, "middle", " transform=\"rotate(-90)\"", chart->y_axis.title);
 }
 
@@ -141,7 +192,8 @@ static void draw_band(FILE *out, const cd_chart *chart, const cd_series *series,
 static void draw_curve(FILE *out, const cd_chart *chart, const cd_series *series, const char *colour)
 {
     bool begun = false;
-    (void)fprintf(out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"1.6\" d=\"", colour);
+    (void)fprintf(out, "<path fill=\"none\" stroke=\"%s\" stroke-width=\"1.6\"%s d=\"", colour,
+                  series->is_guide ? dashes : "");
     for (size_t i = 0; i < chart->points; i++) {
         const double x = x_of(chart, chart->x[i]), y = y_of(chart, series->y[i]);
         if (isfinite(x + y)) {
@@ -150,7 +202,8 @@ static void draw_curve(FILE *out, const cd_chart *chart, const cd_series *series
         }
     }
     (void)fputs("\"/>\n", out);
-    for (size_t i = 0; chart->series_count * chart->points <= MOST_DOTS && i < chart->points; i++) {
+    for (size_t i = 0;
+         !series->is_guide && chart->series_count * chart->points <= MOST_DOTS && i < chart->points; i++) {
         const double x = x_of(chart, chart->x[i]), y = y_of(chart, series->y[i]);
         if (isfinite(x + y))
             (void)fprintf(out, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"2.3\" fill=\"%s\"/>\n", x, y, colour);
@@ -162,34 +215,43 @@ static void draw_chart(FILE *out, const cd_chart *chart)
     draw_frame(out, chart);
     if (chart->mark) {
         const double x = x_of(chart, chart->mark_x);
-        draw_line(out, x, 0, x, HEIGHT, "#222", " stroke-dasharray=\"5 4\"");
+        draw_line(out, x, 0, x, HEIGHT, "#222", dashes);
         draw_text(out, x, -5, "middle", "", chart->mark);
     }
     for (size_t i = 0; i < chart->series_count; i++) {
         const cd_series *series = &chart->series[i];
-        const char *colour = colours[i % CD_CHART_COLOURS];
+        const char *colour = series->is_guide ? "#888" : colours[i % CD_CHART_COLOURS];
         const double legend_y = 10 + 20 * (double)i;
         if (series->spread)
             draw_band(out, chart, series, colour);
         draw_curve(out, chart, series, colour);
-        draw_line(out, WIDTH + 14, legend_y, WIDTH + 32, legend_y, colour, " stroke-width=\"3\"");
+        draw_line(out, WIDTH + 14, legend_y, WIDTH + 32, legend_y, colour,
+                  series->is_guide ? dashes : " stroke-width=\"3\"");
         draw_text(out, WIDTH + 38, legend_y + 4, "start", "", series->name);
     }
 }
 
 void cd_chart_draw(FILE *out, const char *heading, cd_chart *charts, int count)
 {
-    const int pitch = ABOVE + HEIGHT + BELOW, width = LEFT + WIDTH + RIGHT, height = HEADING + count * pitch;
+    const int pitch = ABOVE + HEIGHT + BELOW;
+    int legend = RIGHT, height = HEADING;
+    for (const cd_chart *chart = charts; chart < charts + count; chart++) {
+        height += pitch + room_for_labels(chart);
+        for (size_t i = 0; i < chart->series_count; i++)
+            legend = CD_MAX(legend, 50 + LETTER * write_text(NULL, chart->series[i].name, LONGEST_TEXT));
+    }
+    const int width = LEFT + WIDTH + legend;
     (void)fprintf(
         out,
         "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\" "
-        "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n<title>%s</title>\n"
-        "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
-        width, height, width, height, heading);
+        "font-family=\"sans-serif\" font-size=\"12\" fill=\"#222\">\n<title>",
+        width, height, width, height);
+    write_text(out, heading, LONGEST_TEXT);
+    (void)fputs("</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n", out);
     draw_text(out, LEFT, 28, "start", " font-size=\"16\"", heading);
-    for (int i = 0; i < count; i++) {
+    for (int i = 0, top = HEADING; i < count; top += pitch + room_for_labels(&charts[i++])) {
         fit_axes(&charts[i]);
-        (void)fprintf(out, "<g transform=\"translate(%d %d)\">\n", LEFT, HEADING + i * pitch + ABOVE);
+        (void)fprintf(out, "<g transform=\"translate(%d %d)\">\n", LEFT, top + ABOVE);
         draw_chart(out, &charts[i]);
         (void)fputs("</g>\n", out);
     }

@@ -1,4 +1,4 @@
-/* Line charts in SVG. Text is the program's own, and is written as it stands. */
+/* Line charts in SVG. Text may hold any bytes. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,14 +7,16 @@
 typedef struct {
     const char *title;
     bool logarithmic, reversed, whole_numbers;
-    double low, high; /* found by cd_chart_draw; logarithms on a logarithmic axis */
+    const char *const *labels; /* of an x axis whose points are 0, 1, 2 and so on; or NULL */
+    double low, high;          /* found by cd_chart_draw; logarithms on a logarithmic axis */
 } cd_axis;
 
 /* A value that its axis cannot show, such as NAN, is left out. */
 typedef struct {
-    char name[64];
+    const char *name;
     const double *y;
     const double *spread; /* half the height of a band around the line, or NULL */
+    bool is_guide;        /* dashed and grey, to judge the others by */
 } cd_series;
 
 typedef struct {
