@@ -118,12 +118,12 @@
 #define CD_ITERATION_WORK 0.5   /* an iteration of a Newton step, as a share of a pass */
 #define CD_ITERATION_LAUNCHES 0.2
 #define CD_COST_OF_FIRST_HEAD 2e8 /* on a GPU: opening OpenBLAS and pinning memory */
-#define CD_LEAST_SHARE_OF_GPU                                                                                \
-    1e8                     /* of a pass over divided rows; below it, exchanges take what more GPUs save */
-#define CD_COST_OF_COPY 30  /* of one of the head's entries, by rows */
-#define CD_COST_OF_SOLVES 2 /* in an iteration, for each number of the Hessian */
-#define CD_COST_OF_FACTOR 0.015 /* for the cube of its size */
-#define CD_SOLVES_OF_FACTOR 8   /* that finding the active set takes */
+#define CD_COST_OF_COPY 30        /* of one of the head's entries, by rows */
+#define CD_COST_OF_SOLVES 2       /* in an iteration, for each number of the Hessian */
+#define CD_COST_OF_FACTOR 0.015   /* for the cube of its size */
+#define CD_SOLVES_OF_FACTOR 8     /* that finding the active set takes */
+/* GPUs that divide the rows take a pass down to this. Below it, exchanges take what more of them save. */
+#define CD_LEAST_SHARE_OF_GPU 1e8
 /* The factor and its solves leave all other cores idle. These stand in for their number. */
 #define CD_CORES_OF_CPU 4
 #define CD_CORES_OF_GPU 10
