@@ -42,9 +42,11 @@ static void try_out(cd_devices *devices, cd_reduction reduction, size_t count)
 {
     cd_error *err = &devices->queues[0]->error;
     cd_word *numbers = cd_allocate(count, sizeof *numbers, err);
+    if (!numbers)
+        return;
     int64_t *integers[CD_MAX_SHARDS] = {0};
     double *doubles[CD_MAX_SHARDS] = {0};
-    for (int shard = 0; shard < devices->count && numbers; shard++) {
+    for (int shard = 0; shard < devices->count; shard++) {
         for (size_t i = 0; i < count; i++)
             numbers[i] = trial_number(reduction, devices->first + shard + 1, i);
         void *copy = cd_device_copy_of(devices->queues[shard], numbers, count * sizeof *numbers);

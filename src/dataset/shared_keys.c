@@ -15,7 +15,7 @@ static void merge_keys(key_set *set, key_set more, cd_error *err)
 {
     uint64_t *merged = cd_allocate(set->count + more.count, sizeof *merged, err);
     size_t count = 0;
-    for (size_t i = 0, j = 0; err->status == CD_OK && (i < set->count || j < more.count); count++) {
+    for (size_t i = 0, j = 0; merged && more.keys && (i < set->count || j < more.count); count++) {
         const bool is_ours = j == more.count || (i < set->count && set->keys[i] <= more.keys[j]);
         merged[count] = is_ours ? set->keys[i++] : more.keys[j];
         j += j < more.count && more.keys[j] == merged[count];
