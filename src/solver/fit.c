@@ -163,10 +163,10 @@ static void take_newton_step(fit *f)
                          !(cd_relative_gap(progress) < gap_before / 2);
     const double target =
         (was_proved ? CD_POLISHED_GAP : progress->options->tolerance) * cd_objective_size(s);
-    const bool narrows =
+    const bool is_lively =
         !is_finished(f) && !cd_is_late(s) &&
         cd_renew_multipliers(s, &f->multipliers, fmax(step.gain, before - s->objective.value), target);
-    f->idle_steps = is_idle && !narrows ? f->idle_steps + 1 : 0;
+    f->idle_steps = is_idle && !is_lively ? f->idle_steps + 1 : 0;
     if (f->idle_steps >= CD_STALLED_STEPS)
         progress->report.ending = CD_STALLED;
     const bool is_exact = !f->may_run_away && cd_relative_gap(progress) <= CD_POLISHED_GAP;

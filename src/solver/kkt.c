@@ -65,7 +65,12 @@ double cd_rounding_of_objective(cd_solver *s)
         CD_SUM_COLUMNS(s, CD_EVERY_COLUMN, 0, step_is_trial, .output = k);
         cd_read_totals(s);
         const double unit = cd_fixed_point_unit(s->column_totals[0].largest, s->data->term_bits);
-        rounding += cd_row_total(s, CD_INTO_PAIRS, CD_SUM_H) * unit * unit;
+        /* At a kink, a margin's rounding counts in proportion. mu h is 1 for the rows that are near it. */
+        const double at_kinks =
+            cd_losses[s->loss.kind].has_kink
+                ? s->shards->rows.smoothing * (unit + DBL_EPSILON * s->column_totals[0].largest)
+                : 0;
+        rounding += cd_row_total(s, CD_INTO_PAIRS, CD_SUM_H) * (unit * unit + at_kinks);
     }
     return rounding;
 }

@@ -55,13 +55,13 @@ bool cd_renew_multipliers(cd_solver *s, cd_multipliers *m, double gain, double t
     if (gain > fmax(CD_INNER_GAIN * m->gain, CD_OBJECTIVE_NOISE * cd_objective_size(s)))
         return false;
     CD_SUM_ROWS(s, 0, move_anchors, .moves = true);
-    const bool narrows = m->gap > CD_SMOOTHING_GAP_SHARE * target && m->gap > CD_SLOW_ANCHORS * m->last_gap &&
-                         mu > m->least_mu;
+    const bool is_quick = m->gap < CD_SLOW_ANCHORS * m->last_gap;
+    const bool narrows = !is_quick && m->gap > CD_SMOOTHING_GAP_SHARE * target && mu > m->least_mu;
     m->last_gap = m->gap;
     mu /= narrows ? CD_NARROWING : 1;
     set_smoothing(s, mu > cd_bend_of(s->loss) ? mu : 0);
     if (!cd_is_smoothed(s))
         *m = cd_start_multipliers(s);
     cd_forget_steps(s);
-    return narrows;
+    return is_quick || narrows;
 }

@@ -27,6 +27,7 @@ void cd_clear_anchors(cd_solver *s);
 
 cd_multipliers cd_start_multipliers(const cd_solver *s);
 
-/* After a step that gained `gain`, on the way to a gap of `target`. Returns whether the smoothing narrowed.
+/* After a step that gained `gain`, on the way to a gap of `target`. Returns whether the smoothing narrowed,
+ * or its gap is falling fast.
  */
 bool cd_renew_multipliers(cd_solver *s, cd_multipliers *m, double gain, double target);
