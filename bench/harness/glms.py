@@ -53,7 +53,9 @@ def _fit_glum(folder: Path) -> Row:
     start = time.perf_counter()
     for fold in [*range(paths.FOLDS), -1]:
         kept = np.arange(len(labels)) % paths.FOLDS != fold
-        fitted = GeneralizedLinearRegressor(family="poisson", l1_ratio=1, alpha_search=True, alpha=alphas)
+        fitted = GeneralizedLinearRegressor(
+            family="poisson", l1_ratio=1, alpha_search=True, alpha=alphas.tolist()
+        )
         fitted.fit(columns[kept], labels[kept], offset=offsets[kept])
     seconds = time.perf_counter() - start
     chosen = np.abs(alphas - np.fromfile(folder / "chosen")).argmin()

@@ -31,6 +31,8 @@ typedef struct {
 
     /* Either `padded` is set, or row r has the entries start[r] to start[r + 1], with start[0] = 0. */
     const cd_padded *padded;
+    const float *dense; /* only if asked for: [count][dense_width], in place of entries */
+    size_t dense_width;
     const uint32_t *start;
     const uint64_t *keys;  /* no key twice in a row, unless the reader was asked for slots or key lists */
     const float *values;   /* NULL if all are 1 */

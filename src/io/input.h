@@ -13,9 +13,9 @@ enum { CD_PIECE_BYTES = 1 << 20 };
 typedef enum {
     CD_FIRST_FIELD_LABEL,       /* LABEL or LABEL:WEIGHT */
     CD_FIRST_FIELD_PLAIN_LABEL, /* a colon is refused as ambiguous, naming the two flags that settle it */
-    CD_FIRST_FIELD_LABEL_LIST,  /* LABEL,LABEL,... or, with a colon, the entry of a row that has none */
     CD_FIRST_FIELD_ENTRY,       /* no labels: every line is a row, even a blank one */
     CD_FIRST_FIELD_KEY,         /* every line is a list of bare keys, repeats kept, for `pull` */
+    CD_FIRST_FIELD_LABEL_LIST,  /* LABEL,LABEL,... or, with a colon, the entry of a row that has none */
 } cd_first_field;
 
 /* What becomes of a line of text that is malformed. */
@@ -62,7 +62,8 @@ typedef struct {
     const cd_name_list *known_names; /* as in cd_label_format; it is first read along with the rows */
     bool has_padding_key;            /* for padded batches */
     uint64_t padding_key;
-    bool unpad; /* hand padded batches on as ragged rows, their repeated keys merged */
+    bool unpad;           /* hand padded batches on as ragged rows, their repeated keys merged */
+    size_t dense_outputs; /* if not 0, hand a dense matrix on as it is, in pieces to suit so many outputs */
     int threads;
     int rank, ranks;    /* read this share of the input; `ranks` 0 or 1 reads it all */
     size_t piece_bytes; /* about how much input makes a piece; 0 means CD_PIECE_BYTES */

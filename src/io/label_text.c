@@ -115,7 +115,7 @@ static void take_listed_number(label_text *text, const char *at, const char *end
 static cd_status take_list(label_text *text, const char *at, const char *end, cd_error *err)
 {
     cd_stated_labels *stated = text->stated;
-    for (const char *comma = at; at < end || comma < end; at = cd_skip_blanks(CD_MIN(comma + 1, end))) {
+    for (const char *comma = at; at < end || comma < end; at = CD_MIN(cd_skip_blanks(comma + 1), end)) {
         comma = memchr(at, ',', (size_t)(end - at));
         comma = comma ? comma : end;
         take_name(text, at, cd_trim_blanks(at, comma));

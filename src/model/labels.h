@@ -33,8 +33,10 @@ static inline cd_labelled_rows cd_labels_of_row(const cd_labelled_rows *rows, si
     if (!cd_has_lists(rows->lists))
         return (cd_labelled_rows){.count = 1, .labels = rows->labels + row};
     const cd_range list = cd_list_of(rows->lists, (int64_t)row);
+    if (list.end <= list.first)
+        return (cd_labelled_rows){0};
     return (cd_labelled_rows){.count = (size_t)(list.end - list.first),
-                              .labels = list.end > list.first ? rows->lists.labels + list.first : NULL};
+                              .labels = rows->lists.labels + list.first};
 }
 
 /* Distinct labels, ascending. Start with `limit` alone set, from 2 to CD_MAX_CLASSES. Once `count` is past

@@ -107,6 +107,50 @@ Test(backend_library, ridge_has_its_closed_form)
     gpucd_data_free(data);
 }
 
+/* With a penalty that leaves only the biases, each output predicts its own mean. */
+Test(backend_library, rows_may_have_named_classes_lists_or_several_targets)
+{
+    const uint16_t halves[] = {0x3c00, 0x4000, 0x4200, 0x4400};
+    const double marks[4][2] = {{1, 0}, {1, 1}, {1, 0}, {0, 0}}, listed[] = {1, 0, 1, 1},
+                 classes[] = {0, 1, 1, 2};
+    const int64_t starts[] = {0, 1, 3, 4, 4};
+    gpucd_data *data;
+    assert_ok(gpucd_data_from_dense(context, GPUCD_BY_ROW, 4, 1, GPUCD_F16, halves, &data));
+    const struct {
+        const char *training, *predicting, *first_name;
+        size_t width;
+        double expected[2];
+    } cases[] = {{"alpha=9", "", NULL, 2, {0.75, 0.25}},
+                 {"alpha=9 multi-label=true", "type=label", NULL, 2, {1, 0}},
+                 {"alpha=9 multi-label=true", "", "ash", 2, {0.75, 0.25}},
+                 {"alpha=9", "top=1", "ash", 2, {0, 0.5}}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_ok(i < 2    ? gpucd_data_set_label_matrix(context, data, *marks, 4, 2)
+                  : i == 2 ? gpucd_data_set_label_lists(context, data, listed, 4, starts)
+                           : gpucd_data_set(context, data, "labels", classes, 4));
+        assert_ok(
+            gpucd_data_set_class_names(context, data, (const char *[]){"oak", "ash", "elm"}, i < 2 ? 0 : 3));
+        gpucd_model *model = trained(cases[i].training, data);
+        double *values;
+        size_t shape[2];
+        assert_ok(gpucd_predict(context, options_of(cases[i].predicting), model, data, &values, shape));
+        cr_assert(shape[0] == 4 && shape[1] == cases[i].width);
+        assert_near(values[6], cases[i].expected[0], 1e-6);
+        assert_near(values[7], cases[i].expected[1], 1e-6);
+        const char *name = gpucd_model_name(model, 0);
+        cr_assert(cases[i].first_name ? name && strcmp(name, cases[i].first_name) == 0 : !name);
+        gpucd_free(values);
+        gpucd_model_free(model);
+    }
+    gpucd_model *model;
+    assert_refused(gpucd_data_set_class_names(context, data, (const char *[]){"a", "a"}, 2), GPUCD_BAD_USAGE,
+                   "two classes");
+    assert_ok(gpucd_data_set_class_names(context, data, (const char *[]){"a", "b"}, 2));
+    assert_refused(gpucd_train(context, NULL, data, NULL, NULL, &model), GPUCD_FAILED,
+                   "row 4: the label is not the position");
+    gpucd_data_free(data);
+}
+
 static gpucd_data *sparse_table(gpucd_order order)
 {
     static int32_t starts[2][ROWS + 1], indices[2][CELLS];

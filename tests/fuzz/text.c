@@ -32,6 +32,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     cd_input_options options = {
         .first_field = (cd_first_field)(choices & 3), .keep_comments = choices & 4, .piece_bytes = size + 1};
+    if ((choices & 19) == 16)
+        options.first_field = CD_FIRST_FIELD_LABEL_LIST;
     options.keep_slots = (choices & 8) && options.first_field != CD_FIRST_FIELD_KEY;
     const uint64_t whole = fuzz_dataset(path, options);
     options.piece_bytes = size / (size_t)(2 + (choices >> 4)) + 1;

@@ -179,7 +179,7 @@ Test(outputs, labels_that_would_be_misread_are_refused)
         {"sed '4s/^/-1/' targets.txt", "--loss poisson", "row 4: label -1"},
         {"cat names.txt", "--loss squared", "needs numbers"},
         {"cat names.txt", "--loss logistic", "a third label"},
-        {"sed 's/$/,/' names.txt", "--multi-label", ":1: a label is empty"},
+        {"sed 's/$/, /' names.txt", "--multi-label", ":1: a label is empty"},
         {"sed 's/.*//' names.txt", "--multi-label", "no training row has a label"},
         {"cat pickled.npy", "", "pickled"}};
     for (size_t i = 0; i < CD_LENGTH(cases); i++)

@@ -102,9 +102,10 @@ static void find_top(const cd_options *options, const cd_model *model, double *m
     const size_t count = cd_answer_width(options, model) / 2;
     double both[] = {0 - margins[0], margins[0]};
     double *scores = cd_has_many_outputs(model) ? margins : both;
+    const int classes = scores == both ? 2 : model->outputs;
     ranked *best = (ranked *)answer;
-    rank_classes(scores, model->class_count, best, count);
-    for (int k = 0; options->type == CD_TYPE_RESPONSE && k < model->class_count; k += model->outputs)
+    rank_classes(scores, classes, best, count);
+    for (int k = 0; options->type == CD_TYPE_RESPONSE && k < classes; k += model->outputs)
         cd_margins_to_responses(model, scores + k);
     for (size_t i = 0; i < count; i++)
         best[i] = (ranked){model->classes[(int)best[i].position], scores[(int)best[i].position]};

@@ -1,8 +1,10 @@
 #include "embedding/scoring/lookups.h"
 
 #include "base/memory.h"
+#include "embedding/scoring/dense_margins.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
@@ -19,6 +21,10 @@ struct cd_lookups {
     _Atomic(replica *) current;
     atomic_bool may_move;
     _Atomic uint64_t bytes, entries, unknown;
+
+    pthread_mutex_t lock; /* for making the following */
+    cd_dense_margins *dense;
+    cd_devices *cpu; /* if the GPU lacks cuBLAS */
 };
 
 static cd_status load(const cd_lookups *lookups, cd_devices *devices, replica *copy, cd_error *err)
@@ -34,6 +40,7 @@ cd_lookups *cd_lookups_new(cd_row_stream *stream, const cd_embedding *content, c
     cd_lookups *lookups = cd_allocate(1, sizeof *lookups, err);
     if (!lookups)
         return NULL;
+    pthread_mutex_init(&lookups->lock, NULL);
     lookups->stream = stream;
     lookups->content = *content;
     lookups->current = &lookups->first;
@@ -52,6 +59,8 @@ cd_status cd_lookups_replace(cd_lookups *lookups, const cd_embedding *content, c
         return err->status;
     cd_table_free(copy->table);
     copy->table = table;
+    cd_dense_margins_free(lookups->dense);
+    lookups->dense = NULL;
     lookups->content = *content;
     return CD_OK;
 }
@@ -86,9 +95,47 @@ static cd_lookup *lookup_of(const cd_lookups *lookups, replica *copy, int worker
     return lookup;
 }
 
+static cd_status prepare_dense(cd_lookups *lookups, cd_error *err)
+{
+    const cd_call *call = lookups->stream->call;
+    cd_devices *devices = lookups->cpu ? lookups->cpu : lookups->stream->devices;
+    cd_error lacks = {0};
+    lookups->may_move = false;
+    if (cd_devices_is_starting(devices) && cd_gpu_backend.open_blas)
+        cd_gpu_backend.open_blas(&(cd_error){0}); /* beside CUDA's start */
+    if (cd_call_await(call, devices, err) != CD_OK)
+        return err->status;
+    if (!devices->backend->is_host && devices->backend->open_blas(&lacks) != CD_OK) {
+        cd_inform(call->events, "%s; multiplying on the CPU", lacks.message);
+        devices = lookups->cpu = cd_devices_new(&(cd_device_options){.device = CD_DEVICE_CPU}, err);
+    }
+    if (devices && cd_devices_await(devices, err) == CD_OK && devices->backend->open_blas(err) == CD_OK)
+        lookups->dense = cd_dense_margins_new(devices, &lookups->content, err);
+    return err->status;
+}
+
+static cd_status multiply(cd_lookups *lookups, int worker, const cd_rows *rows, cd_looked_up *pulled,
+                          cd_error *err)
+{
+    pthread_mutex_lock(&lookups->lock);
+    const cd_status status = lookups->dense ? CD_OK : prepare_dense(lookups, err);
+    pthread_mutex_unlock(&lookups->lock);
+    const double began = cd_seconds();
+    cd_dense_result result = {0};
+    if (status != CD_OK || cd_dense_margins_find(lookups->dense, worker, rows, &result, err) != CD_OK)
+        return err->status;
+    *pulled = (cd_looked_up){result.margins, rows->start, result.unknown > 0};
+    lookups->entries += result.entries;
+    lookups->unknown += result.unknown;
+    cd_phase_add(lookups->stream->call->events, "multiply", cd_seconds() - began);
+    return CD_OK;
+}
+
 cd_status cd_lookups_pull(cd_lookups *lookups, int worker, const cd_rows *rows, cd_pulled_form form,
                           cd_looked_up *pulled, cd_error *err)
 {
+    if (rows->dense)
+        return multiply(lookups, worker, rows, pulled, err);
     move_if_ready(lookups, rows->bytes);
     const double began = cd_seconds();
     replica *copy = lookups->current;
@@ -151,6 +198,8 @@ void cd_lookups_free(cd_lookups *lookups)
 {
     if (!lookups)
         return;
+    cd_dense_margins_free(lookups->dense);
+    cd_devices_free(lookups->cpu);
     free_replica(&lookups->first);
     free_replica(&lookups->on_gpu);
     free(lookups);

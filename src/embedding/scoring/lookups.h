@@ -1,5 +1,6 @@
 /* A read-only key table that all of a stream's workers pull from. With `auto` it starts on the CPU, and
- * moves once a GPU is up. The results are the same bits on either. */
+ * moves once a GPU is up. The results are the same bits on either. Those of dense rows are not, so they wait
+ * for the device. */
 #pragma once
 
 #include "embedding/pulled.h"

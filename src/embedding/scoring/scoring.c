@@ -72,6 +72,7 @@ cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_scor
 {
     const cd_options *options = call->options;
     const cd_embedding *table = &scoring->loaded.table;
+    scoring->stream.keeps_dense = scoring->model && !options->by_slot;
     if (!scoring->stream.model)
         scoring->stream.model = scoring->model;
     if ((scoring->model && cd_check_offsets(options, scoring->model, err) != CD_OK) ||

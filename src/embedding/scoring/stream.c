@@ -18,6 +18,7 @@ cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t 
         call->options->device != CD_DEVICE_AUTO || cd_devices_expect(stream->devices, 0);
 
     cd_input_options options = cd_call_input_options(call);
+    options.dense_outputs = stream->keeps_dense ? numbers_per_key : 0;
     options.held_out = stream->held_out;
     if (stream->model)
         cd_read_labels_for(stream->model, &options);

@@ -3,10 +3,11 @@
 
 #include "call/setup.h"
 
-/* Starts zeroed, but for the first two fields if they apply. */
+/* Starts zeroed, but for the first three fields if they apply. */
 typedef struct {
     const cd_model *model; /* whose labels the rows have */
     bool held_out;         /* they are those of --valid */
+    bool keeps_dense;      /* a dense matrix comes as it is, not as entries */
     const cd_call *call;
     cd_input *input;
     cd_devices *devices;  /* ready, unless there is a stand-in */

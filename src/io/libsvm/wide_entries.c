@@ -258,14 +258,14 @@ WIDE_INLINE __m256d powers_of_ten(lanes exponents)
     return _mm256_setr_pd(powers[at[0]], powers[at[1]], powers[at[2]], powers[at[3]]);
 }
 
-/* KEY:[-]DDD[.DDD][e+DD], as printf writes it, with up to 7 digits before the point and 24 after. Only 16 of
- * those are used, and the arithmetic is off by a few units in a double's last place. So the number is
- * bracketed, and is a fault unless both ends round to the same float. */
+/* KEY:[-]DDD[.DDD][e+DD], as printf writes it, with a sign and digits of up to 6 bytes before the point, and
+ * 24 digits after. Only 16 of those are used, and the arithmetic is off by a few units in a double's last
+ * place. So the number is bracketed, and is a fault unless both ends round to the same float. */
 WIDE_INLINE lanes decimals(const char *text, const int64_t *bounds, lanes *keys, __m128 *values)
 {
     const field_start s = read_start(text, bounds);
     const lanes start = load(bounds) + _mm256_srli_epi64(s.key_bits, 3) + each(2) - s.negative;
-    const lanes head = digit_values(load_at(text, start).first);
+    const lanes head = digit_values(_mm256_srlv_epi64(s.from_colon, each(8) + (s.negative & each(8))));
     const lanes whole_bits = bits_before(~_mm256_cmpeq_epi8(nondigit_faults(head), each(0)));
     const lanes whole = _mm256_sllv_epi64(head, each(64) - whole_bits);
     const lanes fraction_start = start + _mm256_srli_epi64(whole_bits, 3) + each(1);

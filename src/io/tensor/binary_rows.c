@@ -8,6 +8,14 @@
 /* Pieces have equal cost: 1 an entry, which stands for this many bytes of input, and 1 a row. */
 enum { BYTES_PER_COST = 8 };
 
+/* A piece that stays dense is one matrix product. It has about this many cells and margins in all. */
+enum { DENSE_NUMBERS = 1 << 19 };
+
+static bool stays_dense(const cd_binary *binary)
+{
+    return cd_is_dense(binary->layout) && binary->options->dense_outputs > 0;
+}
+
 static size_t entries_before(const cd_binary *binary, size_t row)
 {
     return binary->layout == CD_BY_ROW ? (size_t)binary->matrix.start[row] : row * binary->width;
@@ -20,6 +28,8 @@ static size_t cost_before(const cd_binary *binary, size_t row)
 
 static size_t piece_cost(const cd_binary *binary)
 {
+    if (stays_dense(binary))
+        return (DENSE_NUMBERS / (binary->width + binary->options->dense_outputs) + 1) * (binary->width + 1);
     return binary->options->piece_bytes / BYTES_PER_COST + 1;
 }
 
@@ -116,7 +126,8 @@ cd_status cd_binary_piece(const cd_binary *binary, size_t piece, cd_row_buffer *
     cd_error cause = {0};
     const size_t good =
         cd_is_dense(binary->layout) ? cd_dense_copy(&binary->dense, first, end, buffer->values, &cause) : end;
-    for (size_t row = first; row < good && (stays_padded || add_row(binary, row, buffer, err) == CD_OK);
+    for (size_t row = first;
+         row < good && (stays_padded || stays_dense(binary) || add_row(binary, row, buffer, err) == CD_OK);
          row++)
         cd_row_buffer_end_row(buffer, (uint32_t)(row - first));
 
@@ -126,6 +137,10 @@ cd_status cd_binary_piece(const cd_binary *binary, size_t piece, cd_row_buffer *
     rows->labels = binary->given.labels ? binary->given.labels + first : NULL;
     rows->lists = cd_lists_from(binary->given.lists, (int64_t)first);
     rows->weights = binary->weights ? binary->weights + first : NULL;
+    if (stays_dense(binary)) {
+        rows->dense = buffer->values;
+        rows->dense_width = binary->width;
+    }
     if (stays_padded) {
         *padded = padded_from(&binary->padded, first);
         rows->padded = padded;
