@@ -112,9 +112,10 @@ def growth(gpucd: Gpucd, problem: Problem) -> None:
 
 
 def shards(gpucd: Gpucd, problem: Problem) -> None:
-    for count in 1, 2, 8:
-        with gpucd.sitting.measure("shards", f"{problem.name} on {count}") as row:
-            trained = gpucd.solve(problem, "--gpus", ",".join("0" * count), "-v")
+    for count, split in (1, "columns"), (2, "columns"), (8, "columns"), (2, "rows"), (8, "rows"):
+        name = f"{problem.name} on {count}" + (f", by {split}" if count > 1 else "")
+        with gpucd.sitting.measure("shards", name) as row:
+            trained = gpucd.solve(problem, "--gpus", ",".join("0" * count), "--split", split, "-v")
             row |= gpucd.verdict(problem, [trained])
             one = gpucd.sitting.find("shards", f"{problem.name} on 1") if count > 1 else row
             row["times_passes"] = ratio(row["passes"], one.get("passes"))
