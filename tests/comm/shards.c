@@ -228,6 +228,22 @@ Test(backend_ranks, that_divide_the_rows_resume_another_layout)
     assert_fails(shell("%s gpucd %s --split rows --threads 1", mpirun(3), run), 0, "resuming from progress");
 }
 
+/* One rank reads a binary file, and so the names of its classes. Each reads a part of the text, and its
+ * lists. */
+Test(backend_ranks, share_names_lists_and_targets)
+{
+    static const char *const runs[] = {"x.npy --labels names.txt", "lists.svm --multi-label",
+                                       "x.npy --labels targets.npy"};
+    assert_status(shell("cp %s/* .", source_path("tests/reference/outputs")), 0);
+    for (size_t i = 0; i < 2 * CD_LENGTH(runs); i++) {
+        const double alone = json_number(train_json("-m alone %s", runs[i / 2]), "objective");
+        expect_objective(
+            shell("%s gpucd train --threads 1 --json %s --split %s", mpirun(2), runs[i / 2], splits[i % 2]),
+            alone, 1e-9);
+        cr_assert_str_eq(shell("gpucd dump | sed -n 1p").out, shell("gpucd dump -m alone | sed -n 1p").out);
+    }
+}
+
 Test(backend_ranks, may_have_no_rows_and_no_columns)
 {
     write_file("rows.svm", "3 1:1\n-3 1:-1\n");

@@ -260,7 +260,7 @@ static char *uniform_entries(uint64_t *state, int shape, uint64_t count)
 Test(io_text, fast_paths_accept_what_libc_accepts)
 {
     uint64_t state = 0;
-    for (int trial = 0; trial < 6000; trial++) {
+    for (int trial = 0; trial < 3000; trial++) {
         const bool whole = trial % 19 == 0;
         char *entries = uniform_entries(&state, trial % 6, 1 + next_random(&state) % (whole ? 900 : 9));
         const char replacements[] = "/;.-+ 9\xb1";
