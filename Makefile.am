@@ -50,6 +50,7 @@ include src/model/files.am
 include src/device/files.am
 include src/comm/files.am
 include src/io/files.am
+include src/features/files.am
 include src/call/files.am
 include src/dataset/files.am
 include src/dense/files.am

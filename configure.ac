@@ -8,7 +8,7 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
-PKG_CHECK_MODULES([LIBRARIES], [libcjson libarchive libisal libxxhash])
+PKG_CHECK_MODULES([LIBRARIES], [libcjson libarchive libisal libxxhash libutf8proc])
 dnl It is opened on demand, not linked.
 AC_CHECK_LIB([:libopenblas.so.0], [dpotrf_], [:], [AC_MSG_ERROR([OpenBLAS is missing (libopenblas0-pthread)])])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
@@ -64,7 +64,29 @@ AS_IF([test "$have_mpi" = yes], [mpi_flag=1], [mpi_flag=0])
 AC_DEFINE_UNQUOTED([GPUCD_HAS_MPI], [$mpi_flag], [Whether the module for mpirun is built])
 AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 
+AC_ARG_WITH([arrow], [AS_HELP_STRING([--with-arrow=FOLDER],
+            [read Parquet and Arrow with the pyarrow package in FOLDER, and not with the system's Arrow C++])],
+            [], [with_arrow=check])
+AC_ARG_VAR([CXX], [the C++ compiler, for the Arrow module])
+AC_ARG_VAR([CXXFLAGS], [its flags])
+: "${CXX:=c++}" "${CXXFLAGS=-O2}"
+have_arrow=no
+AS_CASE([$with_arrow], [no], [],
+    [check | yes], [PKG_CHECK_MODULES([ARROW], [parquet >= 21], [have_arrow=yes], [have_arrow=no])],
+    [with_arrow=$(readlink -f "$with_arrow")
+     ARROW_COPIES=$(ls "$with_arrow"/libparquet.so.* "$with_arrow"/libarrow.so.* 2>/dev/null | grep -E 'so\.[[0-9]]+$' | xargs)
+     ARROW_CFLAGS="-isystem $with_arrow/include"
+     ARROW_LIBS="$ARROW_COPIES -Wl,-rpath,$with_arrow"
+     AS_IF([test -n "$ARROW_COPIES" && test -f "$with_arrow/include/parquet/arrow/reader.h"], [have_arrow=yes])])
+AS_IF([test "$have_arrow" = no && test "$with_arrow" != no && test "$with_arrow" != check],
+      [AC_MSG_ERROR([Arrow C++ 21 or later was not found; give --with-arrow the folder of a pyarrow package])])
+AS_IF([test "$have_arrow" = yes], [arrow_flag=1], [arrow_flag=0])
+AC_DEFINE_UNQUOTED([GPUCD_HAS_ARROW], [$arrow_flag], [Whether the module for Parquet and Arrow is built])
+AC_SUBST([ARROW_COPIES])
+AC_SUBST([with_arrow])
+AM_CONDITIONAL([HAVE_ARROW], [test "$have_arrow" = yes])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile gpucd.pc:src/api/gpucd.pc.in])
 AC_OUTPUT
-AC_MSG_NOTICE([CUDA: ${NVCC:-no}; MPI: $have_mpi; tests: $have_criterion])
+AC_MSG_NOTICE([CUDA: ${NVCC:-no}; MPI: $have_mpi; Arrow: $have_arrow; tests: $have_criterion])

@@ -56,7 +56,8 @@ typedef struct gpucd_options gpucd_options;
 gpucd_options *gpucd_options_new(void);
 void gpucd_options_free(gpucd_options *options);
 
-/* Checks and sets one, as in ("lambda", "1e-5"). A flag is "true" or "false". NULL restores the default. */
+/* Checks and sets one, as in ("lambda", "1e-5"). A flag is "true" or "false". One that may be repeated gains
+ * a value each time. NULL restores the default. */
 gpucd_status gpucd_options_set(gpucd_context *context, gpucd_options *options, const char *name,
                                const char *value);
 const char *gpucd_options_get(const gpucd_options *options, const char *name); /* NULL unless it is set */
@@ -99,6 +100,12 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
                                     const void *indices, gpucd_type type, const void *values,
                                     gpucd_data **data);
 
+/* A table, from a stream of Arrow's C interface, which is read to its end and released. Its batches are kept,
+ * not copied. Its labels are the column that the option "target" names, or else those that are set below. */
+struct ArrowArrayStream;
+gpucd_status gpucd_data_from_arrow(gpucd_context *context, struct ArrowArrayStream *stream,
+                                   gpucd_data **data);
+
 /* Gives each row a number: `name` is "labels", "weights", "offsets" or "folds". */
 gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char *name, const double *numbers,
                             size_t count);
@@ -128,6 +135,17 @@ const double *gpucd_model_numbers(const gpucd_model *model, const char *name, si
 
 /* The name of a class, whose label is then that position, or of a target. NULL if it has none. */
 const char *gpucd_model_name(const gpucd_model *model, size_t position);
+
+/* The features of a table's model as `dump` lists them: by name, and with weights for the raw cells. Feature
+ * 0 is the bias. The weights are [feature][output], and `*count` is set to their number. gpucd_describe has
+ * the columns. */
+typedef struct gpucd_features gpucd_features;
+
+gpucd_status gpucd_model_features(gpucd_context *context, const gpucd_model *model,
+                                  gpucd_features **features);
+const char *gpucd_feature_name(const gpucd_features *features, size_t position); /* NULL past the last */
+const double *gpucd_feature_weights(const gpucd_features *features, size_t *count);
+void gpucd_features_free(gpucd_features *features);
 
 /* The calls, which do what the commands do. `options`, `valid` and `start` may be NULL. A NULL `model` or
  * `result` stands for the file that the option "model" names, which is locked while it is being replaced.

@@ -20,7 +20,8 @@ install_packages() {
 
 install_build_packages() {
     install_packages build-essential autoconf automake pkg-config libcjson-dev libarchive-dev libisal-dev zlib1g-dev \
-        libxxhash-dev libopenblas0-pthread
+        libxxhash-dev libutf8proc-dev libopenblas0-pthread
+    install_python_packages scripts/requirements.txt
 }
 
 # Puts the Python packages that a requirements file lists in build/venv, and that on PATH.
@@ -33,10 +34,11 @@ install_python_packages() {
 
 # build FOLDER [CONFIGURE OPTION...]. Compiling for this machine's GPUs alone takes a fraction of the time.
 build() {
-    local folder=$1 top=$PWD
+    local folder=$1 top=$PWD arrow
     shift
+    arrow=$(build/venv/bin/python -c 'import pyarrow; print(pyarrow.__path__[0])')
     [[ configure -nt configure.ac ]] || autoreconf --install
     mkdir -p "$folder"
-    (cd "$folder" && "$top/configure" --quiet CUDA_ARCHS="${CUDA_ARCHS:-native}" "$@")
+    (cd "$folder" && "$top/configure" --quiet --with-arrow="$arrow" CUDA_ARCHS="${CUDA_ARCHS:-native}" "$@")
     make --no-print-directory -C "$folder" -j "$(nproc)"
 }

@@ -45,6 +45,7 @@ static cd_status check_usage(const cd_options *options, const arguments *given, 
                                            [OPT_TENSOR] = model,
                                            [OPT_BY_SLOT] = values,
                                            [OPT_COMMENTS] = values,
+                                           [OPT_KEEP] = values,
                                            [OPT_OUTPUT] = values,
                                            [OPT_INIT] = given->model ? "a model to start from" : NULL,
                                            [OPT_VALID] = given->valid ? "the argument for those rows" : NULL};
@@ -78,6 +79,7 @@ static void take_rows(cd_data *to, const gpucd_data *from)
     to->paths = from->rows.paths;
     to->count = from->rows.count;
     to->arrays = from->rows.arrays;
+    to->frame = from->rows.frame;
 }
 
 /* An array stands for its option. The same data can serve a call that has no use for it. */

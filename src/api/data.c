@@ -92,6 +92,40 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
     return from_arrays(context, order, &arrays, data, &err);
 }
 
+static void take_batches(struct ArrowArrayStream *stream, cd_frame *frame, cd_error *err)
+{
+    bool has_failed = stream->get_schema(stream, &frame->schema) != 0;
+    if (!has_failed && strcmp(frame->schema.format, "+s") != 0)
+        cd_fail_usage(err, "the stream has a single array, and not the columns of a table");
+    while (!has_failed && err->status == CD_OK &&
+           cd_reserve(&frame->batches, &frame->capacity, frame->count + 1, sizeof *frame->batches, err) ==
+               CD_OK) {
+        has_failed = stream->get_next(stream, &frame->batches[frame->count]) != 0;
+        if (has_failed || !frame->batches[frame->count].release)
+            break;
+        frame->count++;
+    }
+    const char *cause = has_failed ? stream->get_last_error(stream) : NULL;
+    if (has_failed)
+        cd_fail(err, "the stream failed: %s", cause ? cause : "it gave no cause");
+}
+
+gpucd_status gpucd_data_from_arrow(gpucd_context *context, struct ArrowArrayStream *stream, gpucd_data **data)
+{
+    cd_error err = {0};
+    cd_enter(context);
+    if (!stream || !stream->release)
+        cd_fail_usage(&err, "the stream is NULL, or has been released");
+    *data = err.status == CD_OK ? cd_allocate(1, sizeof **data, &err) : NULL;
+    if (*data) {
+        take_batches(stream, &(*data)->frame, &err);
+        (*data)->rows.frame = &(*data)->frame;
+    }
+    if (stream && stream->release)
+        stream->release(stream);
+    return deliver(context, data, &err);
+}
+
 static gpucd_status set_labels(gpucd_context *context, gpucd_data *data, cd_tensor array, cd_tensor indptr,
                                const cd_error *err)
 {
@@ -163,6 +197,11 @@ void gpucd_data_free(gpucd_data *data)
 {
     if (!data)
         return;
+    for (size_t i = 0; i < data->frame.count; i++)
+        data->frame.batches[i].release(&data->frame.batches[i]);
+    if (data->frame.schema.release)
+        data->frame.schema.release(&data->frame.schema);
+    free(data->frame.batches);
     cd_pool_free(&data->paths);
     cd_name_list_free(&data->class_names);
     free(data);

@@ -1,6 +1,7 @@
 /* Facts about a model, a table, a dataset, or this build and machine. */
 #include "api/handles.h"
 #include "call/setup.h"
+#include "call/tables.h"
 #include "dataset/summary.h"
 #include "io/model/embedding.h"
 #include "io/text/format.h"
@@ -55,6 +56,7 @@ static cd_status describe_build(const cd_options *options, cJSON *facts, cd_erro
     cd_json_text(facts, "cuda", GPUCD_CUDA_VERSION);
     cd_json_text(facts, "architectures", GPUCD_CUDA_ARCHS);
     cJSON_AddBoolToObject(facts, "mpi", GPUCD_HAS_MPI);
+    cJSON_AddBoolToObject(facts, "arrow", GPUCD_HAS_ARROW);
     cd_json_count(facts, "threads", (uint64_t)options->threads);
 
     cd_error why_not = {0};
@@ -64,7 +66,7 @@ static cd_status describe_build(const cd_options *options, cJSON *facts, cd_erro
     return options->device == CD_DEVICE_GPU ? cd_error_pass(err, &why_not) : CD_OK;
 }
 
-static void describe_model(const cd_model *model, cd_file_kind kind, cJSON *facts)
+static void describe_model(const cd_model *model, cd_file_kind kind, cJSON *facts, cd_error *err)
 {
     /* A pipe can be read only once, so its format is not looked at first. */
     static const char *const formats[] = {[CD_FILE_DATASET] = "unknown",
@@ -96,6 +98,8 @@ static void describe_model(const cd_model *model, cd_file_kind kind, cJSON *fact
         cJSON_AddBoolToObject(facts, "updated_online", model->linear != NULL);
         cd_json_text(facts, "options", model->options ? model->options : "{}");
     }
+    if (model->encoding)
+        cd_columns_to_json(model->encoding, facts, err);
 }
 
 static cd_status describe_table(const cd_call *call, const char *path, cJSON *facts, cd_error *err)
@@ -152,8 +156,12 @@ static void add_label_facts(cJSON *facts, const cd_data_summary *summary, const 
 static cd_status describe_dataset(const cd_call *call, cJSON *facts, cd_error *err)
 {
     cd_input *input = NULL;
+    cd_encoding *encoding = NULL;
     cd_data_summary summary;
-    if (cd_call_open(call, &call->options->data, NULL, cd_call_input_options(call), &input, err) == CD_OK &&
+    const bool has_table = cd_has_table(call->options, NULL);
+    if (cd_check_table_usage(call->options, NULL, err) == CD_OK &&
+        cd_call_open(call, &call->options->data, NULL, cd_call_input_options(call), &input, err) == CD_OK &&
+        (!has_table || cd_call_learn_table(call, input, NULL, &encoding, err) == CD_OK) &&
         cd_summarise_data(input, call->options->threads, &summary, err) == CD_OK) {
         cd_count_bad_rows(call, input);
         cd_json_text(facts, "kind", "dataset");
@@ -161,25 +169,32 @@ static cd_status describe_dataset(const cd_call *call, cJSON *facts, cd_error *e
         cd_json_count(facts, "features", summary.features);
         add_entry_facts(facts, &summary.entries);
         if (summary.labelled_rows > 0)
-            add_label_facts(facts, &summary, cd_input_label_names(input));
+            add_label_facts(facts, &summary,
+                            cd_has_several_targets(call->options, encoding) ? &(cd_name_list){0}
+                                                                            : cd_input_label_names(input));
+        if (has_table && cd_tabular_add_names(cd_tabular_of(input), encoding, err) == CD_OK)
+            cd_columns_to_json(encoding, facts, err);
     }
     cd_input_close(input);
+    cd_encoding_free(encoding);
     return err->status;
 }
 
 static cd_status describe(const cd_call *call, cJSON *facts, cd_error *err)
 {
     const cd_options *options = call->options;
-    const bool names_model = options->data.count == 0 && !options->data.arrays;
+    const bool names_model = options->data.count == 0 && !cd_is_in_memory(&options->data);
+    if (names_model && options->given[OPT_TARGET] && !options->given[OPT_MODEL] && !call->model)
+        return describe_dataset(call, facts, err);
     if (names_model && !options->given[OPT_MODEL] && !call->model)
         return describe_build(options, facts, err);
     if (!names_model && (options->given[OPT_MODEL] || call->model))
         return cd_fail_usage(err, "info describes one thing: give either -m or FILE");
-    if (options->data.arrays)
+    if (cd_is_in_memory(&options->data))
         return describe_dataset(call, facts, err);
     if (call->model) {
-        describe_model(call->model, call->model->squares ? CD_FILE_MODEL : CD_FILE_DATASET, facts);
-        return CD_OK;
+        describe_model(call->model, call->model->squares ? CD_FILE_MODEL : CD_FILE_DATASET, facts, err);
+        return err->status;
     }
 
     const char *path = names_model ? options->model : options->data.paths[0];
@@ -192,7 +207,7 @@ static cd_status describe(const cd_call *call, cJSON *facts, cd_error *err)
         return describe_dataset(call, facts, err);
     cd_model model = {0};
     if (cd_call_read_model(call, path, &model, err) == CD_OK)
-        describe_model(&model, kind, facts);
+        describe_model(&model, kind, facts, err);
     cd_model_free(&model);
     return err->status;
 }

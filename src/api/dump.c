@@ -1,6 +1,8 @@
 /* A model's weights as text, or in another tool's format. */
 #include "api/handles.h"
+#include "features/names.h"
 #include "io/model/model_formats.h"
+#include "io/tabular/csv_writer.h"
 #include "io/text/format.h"
 
 #include <stdlib.h>
@@ -10,6 +12,10 @@ typedef struct {
     size_t count;
     size_t *positions; /* in the model */
     char **names;      /* NULL if there are none */
+    /* For a table's model: the name of each of its keys, which is shown in the key's place. Else NULL. */
+    char *const *titles;
+    cd_cell_style style;
+    bool guarded;
 } listing;
 
 static double magnitude(const cd_model *model, size_t position)
@@ -31,7 +37,7 @@ static cd_status list_keys(const cd_options *options, const cd_model *model, con
                            listing *list, cd_error *err)
 {
     list->positions = cd_allocate(model->count, sizeof *list->positions, err);
-    list->names = names ? cd_allocate(model->count, sizeof *list->names, err) : NULL;
+    list->names = names || list->titles ? cd_allocate(model->count, sizeof *list->names, err) : NULL;
     if (err->status != CD_OK)
         return err->status;
     for (size_t position = 0; position < model->count; position++)
@@ -42,7 +48,9 @@ static cd_status list_keys(const cd_options *options, const cd_model *model, con
         list->count = CD_MIN(list->count, options->top);
     }
     for (size_t i = 0; list->names && i < list->count; i++) {
-        const char *name = cd_names_find(names, model->keys[list->positions[i]]);
+        const size_t position = list->positions[i];
+        const char *name =
+            list->titles ? list->titles[position] : cd_names_find(names, model->keys[position]);
         list->names[i] = name ? cd_valid_utf8(name) : NULL;
         if (name && !list->names[i])
             return cd_fail(err, "out of memory");
@@ -50,12 +58,12 @@ static cd_status list_keys(const cd_options *options, const cd_model *model, con
     return CD_OK;
 }
 
-static void print_classes(FILE *out, const cd_model *model)
+static void print_classes(FILE *out, const cd_model *model, listing *list)
 {
     (void)fprintf(out, model->class_count > 0 ? "class" : "target");
     for (int k = 0; k < model->outputs; k++) {
         (void)fprintf(out, "\t");
-        cd_print_escaped(out, cd_class_text(model, k, &(cd_number_text){0}));
+        cd_print_cell(out, cd_class_text(model, k, &(cd_number_text){0}), list->style, &list->guarded);
     }
     (void)fprintf(out, "\n");
 }
@@ -72,29 +80,35 @@ static void print_row(FILE *out, const char *title, const double *values, int co
     (void)fprintf(out, "\n");
 }
 
-static void print_text(FILE *out, const cd_model *model, const listing *list)
+static void print_text(FILE *out, const cd_model *model, listing *list)
 {
     if (model->outputs > 1 || model->scheme != CD_ONE_LABEL)
-        print_classes(out, model);
+        print_classes(out, model, list);
     print_row(out, "bias", model->bias, model->outputs, NULL);
     for (size_t i = 0; i < list->count && !ferror(out); i++) {
         const size_t position = list->positions[i];
-        const char *name = !list->names ? NULL : list->names[i] ? list->names[i] : "";
-        print_row(out, cd_integer_text(model->keys[position]).text,
+        const char *name = !list->names || list->titles ? NULL : list->names[i] ? list->names[i] : "";
+        if (list->titles)
+            cd_print_cell(out, list->titles[position], list->style, &list->guarded);
+        print_row(out, list->titles ? "" : cd_integer_text(model->keys[position]).text,
                   model->weights + position * (size_t)model->outputs, model->outputs, name);
     }
 }
 
-static cd_status print_listing(const cd_options *options, const cd_model *model, const cd_names *names,
-                               FILE *out, cd_error *err)
+static cd_status print_listing(const cd_call *call, const cd_model *model, const cd_names *names,
+                               char *const *titles, cd_error *err)
 {
-    listing list = {0};
+    const cd_options *options = call->options;
+    FILE *out = call->events->out;
+    listing list = {.titles = titles, .style = {'\t', options->table.verbatim}};
     if (list_keys(options, model, names, &list, err) != CD_OK)
         goto done;
     if (options->format == CD_FORMAT_JSON)
         cd_export_json(model, list.positions, (const char *const *)list.names, list.count, out, err);
     else
         print_text(out, model, &list);
+    if (list.guarded)
+        cd_inform(call->events, CD_GUARD_NOTE);
 done:
     for (size_t i = 0; list.names && i < list.count; i++)
         free(list.names[i]);
@@ -160,13 +174,21 @@ cd_status cd_dump(cd_call *call, cd_error *err)
             err, "--top, --class and --names need --format text or json: another tool's model file "
                  "holds every weight, and no names");
 
-    cd_model own = {0}, one_class = {0};
+    cd_model own = {0}, listed = {0}, one_class = {0};
+    cd_raw_scale raw = {0};
     const cd_model *model = call->model ? call->model : &own;
     cd_names *names = NULL;
     FILE *out = call->events->out;
     if ((!call->model &&
          cd_model_read_unmapped(options->model, &own, options->names ? NULL : &names, err) != CD_OK) ||
-        (options->names && cd_read_names(options->names, &names, err) != CD_OK) ||
+        (options->names && cd_read_names(options->names, &names, err) != CD_OK))
+        goto done;
+    if (model->encoding && (exports || options->names))
+        cd_fail_usage(err, "%s was trained on a table, and %s", options->model,
+                      exports ? "another tool's model file cannot hold its encoding" : "has its own names");
+    else if (model->encoding && cd_raw_model(model, &raw, &listed, err) == CD_OK)
+        model = &listed;
+    if (err->status != CD_OK ||
         (options->only_class && select_class(options, model, &one_class, err) != CD_OK))
         goto done;
     if (options->format == CD_FORMAT_XGBOOST)
@@ -174,12 +196,14 @@ cd_status cd_dump(cd_call *call, cd_error *err)
     else if (options->format == CD_FORMAT_LIBLINEAR)
         cd_export_liblinear(model, out, err);
     else
-        print_listing(options, options->only_class ? &one_class : model, names ? names : call->names, out,
-                      err);
+        print_listing(call, options->only_class ? &one_class : model, names ? names : call->names,
+                      raw.names ? raw.names + 1 : NULL, err);
     if (err->status == CD_OK && cd_flush(call->events, err) == CD_OK)
         cd_done(call);
 done:
     cd_names_free(names);
+    cd_raw_scale_free(&raw);
+    cd_model_free(&listed);
     cd_model_free(&one_class);
     cd_model_free(&own);
     return err->status;

@@ -6,6 +6,7 @@
 #include "call/call.h"
 #include "call/options.h"
 #include "io/model/model_file.h"
+#include "io/tabular/arrow_abi.h"
 
 #include <locale.h>
 
@@ -28,6 +29,7 @@ struct gpucd_options {
 struct gpucd_data {
     cd_data rows;
     cd_matrix_arrays arrays;
+    cd_frame frame;
     cd_pool paths;
     cd_name_list class_names;
 };

@@ -22,6 +22,10 @@ static uint64_t hash_value(const cd_options *options, const cd_option *option)
     const void *field = (const char *)options + option->offset;
     if (option->kind == CD_VALUE_TEXT)
         return hash_text(0, *(const char *const *)field);
+    if (option->kind == CD_VALUE_STRINGS) {
+        const cd_strings *list = field;
+        return hash_paths(&(cd_data){.paths = list->items, .count = list->count});
+    }
     return option->kind == CD_VALUE_PATHS ? hash_paths(field) : XXH3_64bits(field, option->size);
 }
 

@@ -1,6 +1,7 @@
 /* Model handles. */
 #include "api/handles.h"
 #include "base/memory.h"
+#include "features/names.h"
 
 #include <stdlib.h>
 
@@ -62,4 +63,48 @@ const double *gpucd_model_numbers(const gpucd_model *model, const char *name, si
     }
     *count = 0;
     return NULL;
+}
+
+struct gpucd_features {
+    cd_raw_scale raw;
+    double *weights;
+    size_t outputs;
+};
+
+gpucd_status gpucd_model_features(gpucd_context *context, const gpucd_model *model, gpucd_features **features)
+{
+    const cd_model *m = &model->model;
+    cd_error err = {0};
+    cd_enter(context);
+    if (!m->encoding)
+        cd_fail_usage(&err, "the model was not trained on a table, so its features have only keys");
+    gpucd_features *made = m->encoding ? cd_allocate(1, sizeof *made, &err) : NULL;
+    if (made && cd_raw_scale_of(m->encoding, m->keys, m->count, &made->raw, &err) == CD_OK) {
+        made->weights = cd_raw_weights(&made->raw, m, &err);
+        made->outputs = (size_t)m->outputs;
+    }
+    *features = err.status == CD_OK ? made : NULL;
+    if (!*features)
+        gpucd_features_free(made);
+    return cd_leave(context, &err);
+}
+
+const char *gpucd_feature_name(const gpucd_features *features, size_t position)
+{
+    return position < features->raw.count ? features->raw.names[position] : NULL;
+}
+
+const double *gpucd_feature_weights(const gpucd_features *features, size_t *count)
+{
+    *count = features->raw.count * features->outputs;
+    return features->weights;
+}
+
+void gpucd_features_free(gpucd_features *features)
+{
+    if (!features)
+        return;
+    cd_raw_scale_free(&features->raw);
+    free(features->weights);
+    free(features);
 }

@@ -8,6 +8,7 @@ typedef enum {
     CD_VALUE_FLAG,     /* bool */
     CD_VALUE_TEXT,     /* const char * */
     CD_VALUE_PATHS,    /* cd_data */
+    CD_VALUE_STRINGS,  /* cd_strings */
     CD_VALUE_CHOICE,   /* int */
     CD_VALUE_REAL,     /* double */
     CD_VALUE_INTEGER,  /* int */
@@ -49,5 +50,5 @@ static inline bool cd_option_applies(cd_option_id id, cd_command command)
 /* Gives every option its default. */
 void cd_options_start(cd_options *options);
 
-/* Checks `text`, and stores it in the option's field. Borrows it, unless it is one of several paths. */
+/* Checks `text`, and stores it in the option's field. Borrows it, unless it is one of several. */
 cd_status cd_option_store(const cd_option *option, const char *text, cd_options *options, cd_error *err);

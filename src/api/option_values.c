@@ -117,16 +117,15 @@ static cd_status store_choice(const cd_option *option, const char *text, int *fi
     return cd_fail_usage(err, "unknown --%s '%s'; the choices are %s", option->name, text, choices.text);
 }
 
-static cd_status store_path(const char *text, cd_data *data, cd_error *err)
+static cd_status store_another(const char *text, char ***list, size_t *count, cd_error *err)
 {
-    char *path = strdup(text),
-         **paths = path ? reallocarray(data->paths, data->count + 1, sizeof *paths) : NULL;
-    if (!paths) {
-        free(path);
+    char *copy = strdup(text), **longer = copy ? reallocarray(*list, *count + 1, sizeof *longer) : NULL;
+    if (!longer) {
+        free(copy);
         return cd_fail(err, "out of memory");
     }
-    data->paths = paths;
-    paths[data->count++] = path;
+    *list = longer;
+    longer[(*count)++] = copy;
     return CD_OK;
 }
 
@@ -141,7 +140,9 @@ cd_status cd_option_store(const cd_option *option, const char *text, cd_options 
         *(const char **)field = text;
         return CD_OK;
     case CD_VALUE_PATHS:
-        return store_path(text, field, err);
+        return store_another(text, &((cd_data *)field)->paths, &((cd_data *)field)->count, err);
+    case CD_VALUE_STRINGS:
+        return store_another(text, &((cd_strings *)field)->items, &((cd_strings *)field)->count, err);
     case CD_VALUE_CHOICE:
         return store_choice(option, text, field, err);
     case CD_VALUE_REAL:

@@ -40,11 +40,18 @@ static void unset(gpucd_options *options, cd_option_id id)
 {
     const cd_option *option = &cd_option_table[id];
     cd_data *valid = &options->parsed.valid;
+    void *field = (char *)&options->parsed + option->offset;
+    const cd_strings list = option->kind == CD_VALUE_PATHS     ? (cd_strings){valid->count, valid->paths}
+                            : option->kind == CD_VALUE_STRINGS ? *(cd_strings *)field
+                                                               : (cd_strings){0};
+    for (size_t i = 0; i < list.count; i++)
+        free(list.items[i]);
+    free((void *)list.items);
     if (option->kind == CD_VALUE_PATHS) {
-        while (valid->count > 0)
-            free(valid->paths[--valid->count]);
+        valid->count = 0;
+        valid->paths = NULL;
     } else {
-        memset((char *)&options->parsed + option->offset, 0, option->size);
+        memset(field, 0, option->size);
     }
     if (option->fallback)
         cd_option_store(option, option->fallback, &options->parsed, &(cd_error){0});
@@ -97,10 +104,8 @@ void gpucd_options_free(gpucd_options *options)
 {
     if (!options)
         return;
-    unset(options, OPT_VALID);
     for (cd_option_id id = 0; id < OPT_COUNT; id++)
-        free(options->texts[id]);
-    free(options->parsed.valid.paths);
+        unset(options, id);
     free(options);
 }
 

@@ -27,7 +27,7 @@ static const char *path_of(const cd_options *options, cd_option_id id)
     const cd_option *option = &cd_option_table[id];
     const bool names_file = option->kind == CD_VALUE_TEXT && option->value &&
                             (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "MODEL") == 0);
-    if (!names_file || (id == OPT_MODEL && options->command == CD_CONVERT))
+    if (!names_file || (id == OPT_MODEL && options->command == CD_CONVERT && !options->given[id]))
         return NULL;
     return *(const char *const *)((const char *)options + option->offset);
 }
@@ -36,7 +36,7 @@ static bool is_written(const cd_options *options, cd_option_id id)
 {
     if (id == OPT_MODEL)
         return options->command == CD_TRAIN || options->command == CD_UPDATE;
-    return id == OPT_OUTPUT || id == OPT_PLOT || id == OPT_CHECKPOINT;
+    return id == OPT_OUTPUT || id == OPT_WRITE_NAMES || id == OPT_PLOT || id == OPT_CHECKPOINT;
 }
 
 static void list_outputs(writes *all, bool prints)
@@ -69,8 +69,9 @@ static cd_status check_data_file(void *context, const char *path, const struct s
     const writes *all = context;
     const cd_identity data = cd_identify_existing(status);
     for (const output *out = all->outputs; out < all->outputs + all->count; out++) {
-        const bool converts_it =
-            all->options->command == CD_CONVERT && !out->in_place && cd_are_same(out->file, data);
+        const bool converts_it = out->option == OPT_OUTPUT && all->options->command == CD_CONVERT &&
+                                 !all->options->given[OPT_TARGET] && !all->options->given[OPT_MODEL] &&
+                                 !out->in_place && cd_are_same(out->file, data);
         if (!touches(out, data) || converts_it)
             continue;
         if (out->option == OPT_COUNT)
@@ -140,7 +141,7 @@ cd_status cd_check_overwrites(const cd_options *options, bool prints, cd_error *
     list_outputs(&all, prints);
     if (all.count == 0)
         return CD_OK;
-    if (options->data.count == 0 && !options->data.arrays && options->command != CD_DUMP &&
+    if (options->data.count == 0 && !cd_is_in_memory(&options->data) && options->command != CD_DUMP &&
         options->command != CD_INFO)
         check_data(&all, "-", err);
     for (size_t i = 0; i < options->data.count; i++)

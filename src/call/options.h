@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/limits.h"
-#include "io/input.h"
+#include "features/table.h"
 #include "model/loss.h"
 
 typedef enum {
@@ -72,6 +72,33 @@ typedef enum {
     OPT_MAX_UNKNOWN,
     OPT_RELOAD,
     OPT_TENSOR,
+    OPT_TARGET, /* From here they shape an encoding, */
+    OPT_FEATURES,
+    OPT_IGNORE,
+    OPT_NUMERIC,
+    OPT_CATEGORICAL,
+    OPT_TEXT,
+    OPT_DATE,
+    OPT_CROSS,
+    OPT_BINS,
+    OPT_SPLINE,
+    OPT_KNOTS,
+    OPT_REFERENCE,
+    OPT_POSITIVE_LABEL,
+    OPT_WEIGHT_COLUMN,
+    OPT_OFFSET_COLUMN,
+    OPT_EXPOSURE,
+    OPT_FOLD_COLUMN,
+    OPT_SEPARATOR, /* and from here they say how a table is read or written. */
+    OPT_DECIMAL,
+    OPT_DATE_FORMAT,
+    OPT_QUOTE,
+    OPT_ENCODING,
+    OPT_COLUMNS,
+    OPT_MISSING,
+    OPT_KEEP,
+    OPT_WRITE_NAMES,
+    OPT_VERBATIM,
     OPT_TYPE,
     OPT_COMMENTS,
     OPT_BY_SLOT,
@@ -112,11 +139,12 @@ typedef enum { CD_FORMAT_TEXT, CD_FORMAT_JSON, CD_FORMAT_XGBOOST, CD_FORMAT_LIBL
 typedef enum { CD_REFUSE_BAD_ROWS, CD_SKIP_BAD_ROWS } cd_bad_row_choice;
 typedef enum { CD_TO_CSC, CD_TO_SVM } cd_data_format;
 
-/* Some rows, and the numbers that go with them. With neither paths nor arrays, they are standard input. */
+/* Some rows, and the numbers that go with them. With no paths, arrays or frame, they are standard input. */
 typedef struct {
     char **paths;
     size_t count;
     const cd_matrix_arrays *arrays;
+    const struct cd_frame *frame;
     cd_label_source labels;
     cd_numbers weights, offsets, folds, groups;
 } cd_data;
@@ -156,6 +184,8 @@ typedef struct {
     double max_unknown;
     bool reload;
     const char *tensor;
+    cd_table_options table;
+    const char *write_names;
 
     int type;   /* a cd_prediction_type */
     int format; /* a cd_dump_format */
@@ -177,6 +207,19 @@ typedef struct {
     int threads;         /* at least 1 by the time a command runs */
     bool silent, verbose, help, version;
 } cd_options;
+
+static inline bool cd_is_in_memory(const cd_data *data)
+{
+    return data->arrays || data->frame;
+}
+
+/* Whether the options ask for a fit with no penalty at all. */
+static inline bool cd_options_unpenalised(const cd_options *options)
+{
+    const char *const *given = options->given;
+    return (given[OPT_ALPHA] || given[OPT_LAMBDA]) && !given[OPT_COST] && options->alpha == 0 &&
+           options->lambda == 0;
+}
 
 /* Bad usage if both were given. */
 static inline cd_status cd_options_exclude(const cd_options *options, cd_option_id one, cd_option_id other,

@@ -25,7 +25,7 @@ static bool is_piped(cd_numbers source)
 
 cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahead, cd_error *err)
 {
-    bool rows_are_piped = data->count == 0 && !data->arrays;
+    bool rows_are_piped = data->count == 0 && !cd_is_in_memory(data);
     for (size_t i = 0; i < data->count; i++)
         rows_are_piped |= cd_is_standard_stream(data->paths[i]);
     if (rows_are_piped + is_piped(data->weights) + is_piped(data->offsets) + is_piped(data->groups) > 1)
@@ -105,8 +105,9 @@ cd_status cd_row_files_read(cd_row_files *files, const cd_rows *rows, cd_row_num
     double *weights = files->weights.numbers;
     for (size_t row = 0; weights && rows->weights && row < rows->count; row++)
         weights[row] *= rows->weights[row];
-    *numbers =
-        (cd_row_numbers){weights ? weights : rows->weights, files->offsets.numbers, files->groups.numbers};
+    *numbers = (cd_row_numbers){weights ? weights : rows->weights,
+                                files->offsets.numbers ? files->offsets.numbers : rows->offsets,
+                                files->groups.numbers};
     return CD_OK;
 }
 
@@ -125,7 +126,8 @@ void cd_row_files_close(cd_row_files *files)
 
 cd_status cd_check_offsets(const cd_options *options, const cd_model *model, cd_error *err)
 {
-    if (model->needs_offsets && !options->data.offsets.name && !options->no_offsets)
+    if (model->needs_offsets && !cd_has_offset_column(model->encoding) && !options->data.offsets.name &&
+        !options->no_offsets)
         return cd_fail_usage(err, "%s was trained with offsets: give --offsets FILE, or --no-offsets for 0",
                              options->model);
     return CD_OK;

@@ -145,13 +145,14 @@ cd_status cd_call_open(const cd_call *call, const cd_data *data, cd_devices *dev
                        cd_input_options options, cd_input **input, cd_error *err)
 {
     options.arrays = data->arrays;
+    options.frame = data->frame;
     options.labels = data->labels;
     const cd_status status = cd_input_open(data->paths, data->count, &options, input, err);
     if (status != CD_OK)
         return status;
     if (devices)
         cd_devices_expect(devices, cd_input_size(*input));
-    if (data->count == 0 && !data->arrays && isatty(STDIN_FILENO))
+    if (data->count == 0 && !cd_is_in_memory(data) && isatty(STDIN_FILENO))
         cd_inform(call->events, "no file was named, so reading the terminal; end with Ctrl-D");
     return CD_OK;
 }

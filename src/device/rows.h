@@ -42,6 +42,12 @@ typedef struct {
     const char *comments; /* only if asked for: row r's is comment_start[r] to comment_start[r + 1] */
     const uint32_t *comment_start;
 
+    /* From a table's columns, or NULL. Folds and groups are equal where their levels are. */
+    const double *offsets, *folds, *groups;
+    size_t kept_count; /* cells of text a row, as cd_kept_cell finds them */
+    const char *kept;
+    const uint32_t *kept_start;
+
     /* NULL unless bad rows are flagged and handed on. One that was malformed is empty, and has weight 0. */
     bool *bad;
 } cd_rows;

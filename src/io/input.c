@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 static cd_status inspect_regular(cd_source *source, size_t piece_bytes, cd_error *err)
@@ -81,6 +82,16 @@ static cd_status add_arrays(cd_input *input, cd_error *err)
     return err->status;
 }
 
+static void add_frame(cd_input *input, cd_error *err)
+{
+    input->sources = cd_allocate(1, sizeof *input->sources, err);
+    if (!input->sources)
+        return;
+    input->count = 1;
+    input->sources->path = cd_copy_of(CD_FRAME_NAME, sizeof CD_FRAME_NAME, 1, err);
+    input->sources->is_binary = true;
+}
+
 static const char *labels_option(const cd_input *input)
 {
     return input->options.held_out ? "valid-labels" : "labels";
@@ -94,8 +105,13 @@ static cd_status fail_labels_for_text(const cd_input *input, const cd_source *so
 
 static void add_files(cd_input *input, char *const paths[], size_t count, cd_error *err)
 {
-    for (size_t i = 0; i < CD_MAX(count, 1) && err->status == CD_OK; i++)
-        cd_visit_data_files(count ? paths[i] : "-", &(cd_file_visitor){input, add_file, pass_over}, err);
+    for (size_t i = 0; i < CD_MAX(count, 1) && err->status == CD_OK; i++) {
+        const char *path = count ? paths[i] : "-";
+        const size_t first = input->count;
+        cd_visit_data_files(path, &(cd_file_visitor){input, add_file, pass_over}, err);
+        for (size_t added = first; added < input->count; added++)
+            input->sources[added].named = strlen(path);
+    }
     input->size_is_exact = true;
     for (size_t i = 0; i < input->count; i++) {
         const cd_source *source = &input->sources[i];
@@ -115,7 +131,11 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
     input->options.threads = CD_MAX(options->threads, 1);
     input->options.ranks = CD_MAX(options->ranks, 1);
     input->options.piece_bytes = options->piece_bytes ? options->piece_bytes : CD_PIECE_BYTES;
-    if (options->arrays)
+    if ((input->stop_fd = eventfd(0, EFD_CLOEXEC)) < 0)
+        cd_fail_errno(err, "cannot start reading");
+    else if (options->frame)
+        add_frame(input, err);
+    else if (options->arrays)
         add_arrays(input, err);
     else
         add_files(input, paths, count, err);
@@ -130,6 +150,11 @@ cd_status cd_input_open(char *const paths[], size_t count, const cd_input_option
         *opened = NULL;
     }
     return err->status;
+}
+
+void cd_input_use(cd_input *input, cd_piece_maker maker)
+{
+    input->maker = maker;
 }
 
 uint64_t cd_input_size(const cd_input *input)
@@ -226,7 +251,7 @@ void cd_source_unload(cd_source *source)
 static cd_binary *only_binary(cd_input *input, cd_error *err)
 {
     cd_source *source = &input->sources[0];
-    if (input->count > 1 || !source->is_binary)
+    if (input->count > 1 || !source->is_binary || input->maker.context)
         return NULL;
     cd_stream *text = NULL;
     bool stopped;
@@ -258,6 +283,8 @@ const cd_name_list *cd_input_label_names(const cd_input *input)
 
 cd_status cd_input_unload(cd_input *input, cd_error *err)
 {
+    if (input->maker.context)
+        input->maker.unload(input->maker.context);
     for (size_t i = 0; i < input->count; i++) {
         cd_binary_check_unchanged(input->sources[i].binary, err);
         cd_source_unload(&input->sources[i]);
@@ -304,6 +331,10 @@ void cd_input_close(cd_input *input)
 {
     if (!input)
         return;
+    if (input->maker.context)
+        input->maker.close(input->maker.context);
+    if (input->stop_fd >= 0)
+        close(input->stop_fd);
     for (size_t i = 0; i < input->count; i++) {
         free(input->sources[i].path);
         free((void *)input->sources[i].range_lines);

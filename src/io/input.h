@@ -9,6 +9,7 @@
 enum { CD_PIECE_BYTES = 1 << 20 };
 
 #define CD_ARRAYS_NAME "the matrix" /* in messages */
+#define CD_FRAME_NAME "the table"
 
 typedef enum {
     CD_FIRST_FIELD_LABEL,       /* LABEL or LABEL:WEIGHT */
@@ -52,6 +53,7 @@ typedef struct {
 
 typedef struct {
     const cd_matrix_arrays *arrays; /* read in place of files, or NULL */
+    const struct cd_frame *frame;   /* likewise, by a maker of pieces */
     cd_first_field first_field;
     cd_bad_row_rule bad_rows;
     bool needs_labels; /* binary input without labels is an error */

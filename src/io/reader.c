@@ -13,13 +13,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define NO_LINE UINT32_MAX
-
 /* How far this rank has got with one source. */
 typedef struct {
     bool sequential;              /* has no numbered pieces, or not yet */
     bool busy;                    /* a worker holds the sequential source */
     size_t next, end, unfinished; /* numbered pieces */
+    int share, shares;
     cd_cutter cutter;
 } progress;
 
@@ -27,7 +26,6 @@ typedef struct {
     cd_input *input;
     const cd_row_sink *sink;
     locale_t locale; /* of the calling thread, which the workers take */
-    int stop_fd;     /* wakes workers who wait for a pipe */
 
     pthread_mutex_t lock; /* for all that follows */
     pthread_cond_t source_freed, turn_passed;
@@ -48,16 +46,10 @@ typedef struct {
     cd_padded padded;
     cd_extent extent;
     const cd_source *extent_source;
+    uint64_t ticket; /* of its piece */
 } worker;
 
-typedef struct {
-    size_t source, number;
-    bool sequential, stopped;
-    uint64_t ticket, order;
-    cd_rows rows;
-    cd_error err;
-    uint32_t bad_line;
-} piece;
+typedef cd_input_piece piece;
 
 /* How cd_rows_fail and cd_rows_reject tell the worker whose sink called them. */
 static _Thread_local uint32_t blamed_line;
@@ -103,8 +95,9 @@ static bool has_more(const progress *source)
 }
 
 /* Waits for a source that has a piece to give. Returns false if none is left. */
-static bool claim(reader *r, piece *p)
+static bool claim(worker *w, piece *p)
 {
+    reader *r = w->reader;
     pthread_mutex_lock(&r->lock);
     size_t s;
     for (;;) {
@@ -122,10 +115,15 @@ static bool claim(reader *r, piece *p)
     if (found) {
         progress *source = &r->sources[s];
         *p = (piece){.source = s,
+                     .worker = w->number,
+                     .share = source->share,
+                     .shares = source->shares,
                      .sequential = source->sequential,
-                     .ticket = r->tickets++,
+                     .skips_bad_rows = r->input->options.bad_rows != CD_BAD_ROWS_FAIL,
+                     .in_order = r->sink->commit != NULL,
                      .order = (uint64_t)s << CD_PLACE_BITS,
-                     .bad_line = NO_LINE};
+                     .bad_line = CD_NO_LINE};
+        w->ticket = r->tickets++;
         source->busy = source->sequential;
         if (!source->sequential)
             p->number = source->next++;
@@ -145,7 +143,7 @@ static void record_failure(reader *r, const piece *p, const cd_error *err, uint3
         r->failure_line = line;
     }
     r->source_limit = CD_MIN(r->source_limit, p->source);
-    (void)eventfd_write(r->stop_fd, 1);
+    (void)eventfd_write(r->input->stop_fd, 1);
     pthread_cond_broadcast(&r->source_freed);
     pthread_mutex_unlock(&r->lock);
 }
@@ -159,9 +157,7 @@ static uint32_t parse(worker *w, piece *p)
     if (cd_parse_libsvm(&w->text, &input->options, starts_file, &w->buffer, &parsed, &p->err) != CD_OK)
         p->bad_line = parsed.lines;
     p->rows = parsed.rows;
-    parsed.bad.order = p->order;
-    if (parsed.bad.count > 0)
-        count_bad_rows(input, &parsed.bad);
+    p->bad = parsed.bad;
     return parsed.lines;
 }
 
@@ -217,7 +213,7 @@ static bool cut_piece(worker *w, piece *p, cd_cutter *cutter, size_t *binary_pie
     reader *r = w->reader;
     cd_source *source = &r->input->sources[p->source];
     if (!cutter->stream && !source->binary &&
-        cd_source_start(r->input, source, r->stop_fd, &cutter->stream, &p->stopped, &p->err) != CD_OK)
+        cd_source_start(r->input, source, r->input->stop_fd, &cutter->stream, &p->stopped, &p->err) != CD_OK)
         return false;
     if (source->binary) {
         cd_binary_cut(source->binary, binary_pieces, &p->err);
@@ -231,6 +227,32 @@ static bool cut_piece(worker *w, piece *p, cd_cutter *cutter, size_t *binary_pie
     return p->err.status == CD_OK;
 }
 
+/* Lets go of a sequential source, which may now have numbered pieces. */
+static void let_go(reader *r, progress *source, bool goes_on, cd_range numbered)
+{
+    pthread_mutex_lock(&r->lock);
+    source->busy = false;
+    source->sequential = goes_on;
+    source->next = (size_t)numbered.first;
+    source->end = source->unfinished = (size_t)numbered.end;
+    if (goes_on)
+        pthread_cond_signal(&r->source_freed);
+    else
+        pthread_cond_broadcast(&r->source_freed);
+    pthread_mutex_unlock(&r->lock);
+}
+
+static void read_by_maker(reader *r, piece *p)
+{
+    const cd_piece_maker *maker = &r->input->maker;
+    if (p->sequential) {
+        cd_range numbered = {0, 0};
+        const bool goes_on = maker->cut(maker->context, p, &numbered);
+        let_go(r, &r->sources[p->source], goes_on, numbered);
+    }
+    maker->make(maker->context, p);
+}
+
 static void read_sequential(worker *w, piece *p)
 {
     reader *r = w->reader;
@@ -240,25 +262,16 @@ static void read_sequential(worker *w, piece *p)
     const bool goes_on = has_text && !w->text.too_long && !cd_cutter_ended(&source->cutter);
     if (!goes_on)
         cd_cutter_close(&source->cutter);
-
-    pthread_mutex_lock(&r->lock);
-    source->busy = false;
-    source->sequential = goes_on;
-    source->end = source->unfinished = binary_pieces;
-    if (goes_on)
-        pthread_cond_signal(&r->source_freed);
-    else
-        pthread_cond_broadcast(&r->source_freed);
-    pthread_mutex_unlock(&r->lock);
+    let_go(r, source, goes_on, (cd_range){0, (int64_t)binary_pieces});
     if (has_text)
         parse(w, p);
 }
 
 /* Returns false if an earlier piece has failed. */
-static bool await_turn(reader *r, const piece *p)
+static bool await_turn(reader *r, uint64_t ticket, const piece *p)
 {
     pthread_mutex_lock(&r->lock);
-    while (r->turn != p->ticket)
+    while (r->turn != ticket)
         pthread_cond_wait(&r->turn_passed, &r->lock);
     const bool wanted = r->failure.status == CD_OK || p->order <= r->failure_order;
     pthread_mutex_unlock(&r->lock);
@@ -280,19 +293,19 @@ static void deliver(worker *w, piece *p)
     reader *r = w->reader;
     const cd_row_sink *sink = r->sink;
     cd_error err = {0};
-    blamed_line = NO_LINE;
+    blamed_line = CD_NO_LINE;
     p->rows.order = p->order;
     if (p->rows.count > 0 && sink->process &&
         sink->process(sink->context, w->number, &p->rows, &err) != CD_OK) {
         record_failure(r, p, &err, blamed_line);
         p->rows.count = 0;
     }
-    if (sink->commit && await_turn(r, p) && p->rows.count > 0 &&
+    if (sink->commit && await_turn(r, w->ticket, p) && p->rows.count > 0 &&
         sink->commit(sink->context, w->number, &p->rows, &err) != CD_OK)
         record_failure(r, p, &err, blamed_line);
     if (err.status == CD_OK && p->rows.count > 0 && r->input->options.observer.progress &&
         tell_progress(r->input, &p->rows, &err) != CD_OK)
-        record_failure(r, p, &err, NO_LINE);
+        record_failure(r, p, &err, CD_NO_LINE);
 }
 
 static void finish(reader *r, const piece *p)
@@ -314,13 +327,18 @@ static void *work(void *context)
     reader *r = w->reader;
     being_read = r->input;
     uselocale(r->locale);
-    for (piece p; claim(r, &p); finish(r, &p)) {
-        if (p.sequential)
+    for (piece p; claim(w, &p); finish(r, &p)) {
+        if (r->input->maker.context)
+            read_by_maker(r, &p);
+        else if (p.sequential)
             read_sequential(w, &p);
         else if (r->input->sources[p.source].is_binary)
             read_binary(w, &p);
         else
             read_range(w, &p);
+        p.bad.order = p.order;
+        if (p.bad.count > 0)
+            count_bad_rows(r->input, &p.bad);
         if (p.err.status != CD_OK && !p.stopped)
             record_failure(r, &p, &p.err, p.bad_line);
         deliver(w, &p);
@@ -346,7 +364,9 @@ static int plan(reader *r)
         if (share >= shares)
             continue;
         progress *mine = &r->sources[s];
-        mine->sequential = source->ranges == 0 && share == 0;
+        mine->share = (int)share;
+        mine->shares = (int)shares;
+        mine->sequential = r->input->maker.context || (source->ranges == 0 && share == 0);
         const cd_range own = cd_share_of((int64_t)source->ranges, (int64_t)share, (int64_t)shares);
         mine->next = (size_t)own.first;
         mine->end = (size_t)own.end;
@@ -370,7 +390,7 @@ static void run_workers(reader *r, worker *workers, int count)
 static void report(const reader *r, cd_error *err)
 {
     cd_error located = r->failure;
-    if (located.status != CD_OK && r->failure_line != NO_LINE) {
+    if (located.status != CD_OK && r->failure_line != CD_NO_LINE) {
         char place[sizeof located.message];
         cd_input_locate(r->input, r->failure_order, r->failure_line, place, sizeof place);
         located = (cd_error){0};
@@ -384,13 +404,12 @@ cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err)
     reader r = {.input = input,
                 .sink = sink,
                 .locale = uselocale(NULL),
-                .stop_fd = eventfd(0, EFD_CLOEXEC),
                 .source_limit = input->count,
                 .lock = PTHREAD_MUTEX_INITIALIZER,
                 .source_freed = PTHREAD_COND_INITIALIZER,
                 .turn_passed = PTHREAD_COND_INITIALIZER};
-    if (r.stop_fd < 0)
-        return cd_fail_errno(err, "cannot start reading");
+    input->bad = (cd_bad_rows){0};
+    input->rows_read = input->bytes_read = 0;
     r.sources = cd_allocate(input->count, sizeof *r.sources, err);
     worker *workers = cd_allocate((size_t)input->options.threads, sizeof *workers, err);
     if (r.sources && workers) {
@@ -401,6 +420,5 @@ cd_status cd_input_read(cd_input *input, const cd_row_sink *sink, cd_error *err)
     }
     free(workers);
     free(r.sources);
-    close(r.stop_fd);
     return err->status;
 }

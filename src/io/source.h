@@ -1,7 +1,7 @@
-/* The files of an input. Private to input.c and reader.c. */
+/* The files of an input. Private to input.c, reader.c and the makers of pieces. */
 #pragma once
 
-#include "io/input.h"
+#include "io/pieces.h"
 #include "io/tensor/binary.h"
 #include "io/text/lines.h"
 
@@ -15,6 +15,7 @@ enum { CD_PLACE_BITS = 43, CD_MAX_FILES = 1 << (63 - CD_PLACE_BITS) };
 
 typedef struct {
     char *path;
+    size_t named; /* the bytes of its path that the caller gave */
     struct stat status;
     uint64_t offset, size; /* of a regular file; standard input may start in the middle of one */
     cd_content stored;     /* of a regular file */
@@ -33,8 +34,10 @@ struct cd_input {
     cd_input_options options;
     cd_source *sources;
     size_t count, capacity;
-    uint64_t size;      /* of all sources */
-    bool size_is_exact; /* none is a pipe or compressed */
+    uint64_t size;        /* of all sources */
+    bool size_is_exact;   /* none is a pipe or compressed */
+    cd_piece_maker maker; /* zeroed for the formats that reader.c knows */
+    int stop_fd;          /* wakes workers who wait for a pipe */
     _Atomic uint64_t rows_read, bytes_read;
     pthread_mutex_t lock; /* for `bad` */
     cd_bad_rows bad;

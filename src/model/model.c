@@ -1,6 +1,7 @@
 #include "model/model.h"
 
 #include "base/memory.h"
+#include "model/encoding.h"
 
 #include <stdlib.h>
 
@@ -29,6 +30,7 @@ cd_status cd_model_copy(const cd_model *from, cd_model *to, cd_error *err)
                  row_bytes = (size_t)from->outputs * sizeof(double);
     *to = *from;
     to->classes = cd_copy_of(from->classes, classes, sizeof(double), err);
+    to->encoding = cd_encoding_copy(from->encoding, err);
     to->names = (cd_name_list){0};
     cd_name_list_copy(&from->names, &to->names, err);
     to->keys = cd_copy_of(from->keys, count, sizeof(uint64_t), err);
@@ -87,6 +89,7 @@ void cd_model_free(cd_model *model)
 {
     free(model->classes);
     cd_name_list_free(&model->names);
+    cd_encoding_free(model->encoding);
     free(model->keys);
     free(model->weights);
     free(model->bias);

@@ -22,6 +22,8 @@ typedef struct {
     double *classes;    /* labels, ascending */
     cd_name_list names; /* none; or the classes', whose labels are then 0, 1, 2 and so on; or the targets' */
 
+    struct cd_encoding *encoding; /* NULL unless it was trained on a table */
+
     size_t count;
     uint64_t *keys;  /* ascending */
     double *weights; /* [count][outputs] */

@@ -47,7 +47,7 @@ Test(dump, refuses_before_printing_anything)
 {
     assert_fails(gpucd("dump"), 1, "gpucd.model: No such file");
     write_model();
-    assert_fails(gpucd("dump --format xgboost --top 1"), 2, "--top and --names need");
+    assert_fails(gpucd("dump --format xgboost --top 1"), 2, "--class and --names need");
     const outcome result = gpucd("dump --names missing.tsv");
     assert_fails(result, 1, "missing.tsv");
     cr_assert_str_empty(result.out);

@@ -27,7 +27,7 @@ Test(manual, completion_knows_commands_options_and_choices)
     cr_assert_str_eq(completions("-q tr"), "train");
     cr_assert_str_eq(completions("train --reg"), "--reg-alpha --reg-lambda");
     cr_assert_str_eq(completions("dump --to"), "--top");
-    cr_assert_str_eq(completions("train --classic --se"), "--selector --seed");
+    cr_assert_str_eq(completions("train --classic --se"), "--selector --seed --separator");
     cr_assert_str_eq(completions("train --loss sq"), "squared squared_hinge");
     cr_assert_str_eq(completions("train --feature-selector = th"), "thrifty");
     cr_assert_str_eq(completions("predict --type ="), "response margin label");

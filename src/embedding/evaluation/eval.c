@@ -88,6 +88,7 @@ static cd_status open_tallies(evaluation *work, const cd_model *model, cd_error 
     const cd_options *options = work->options;
     cd_tally *total = &work->total.tally;
     *total = (cd_tally){.model = model, .has_offsets = options->data.offsets.name != NULL};
+    total->has_offsets |= cd_has_offset_column(model->encoding) && !options->no_offsets;
     if (cd_choose_threshold(options, model, &total->threshold, err) != CD_OK)
         return err->status;
     work->parts = cd_allocate((size_t)options->threads, sizeof *work->parts, err);
@@ -128,7 +129,7 @@ cd_status cd_eval(cd_call *call, cd_error *err)
     if (cd_scoring_read_model(&scoring, call, err) == CD_OK &&
         check_usage(call->options, scoring.model, err) == CD_OK &&
         open_tallies(&work, scoring.model, err) == CD_OK &&
-        cd_scoring_run(&scoring, call, &(cd_score_sink){&work, take_piece, absorb_piece, NULL}, err) ==
+        cd_scoring_run(&scoring, call, &(cd_score_sink){&work, take_piece, absorb_piece, NULL, NULL}, err) ==
             CD_OK &&
         deliver(call, &work.total, err) == CD_OK)
         cd_done(call);

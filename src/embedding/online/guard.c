@@ -24,8 +24,8 @@ static cd_status check_usage(const cd_options *options, const cd_model *old, cd_
     for (size_t i = 0; i < CD_LENGTH(companions); i++)
         if (options->given[companions[i]] && !options->given[OPT_VALID])
             return cd_fail_usage(err, "--%s goes with --valid", options->given[companions[i]]);
-    if (options->given[OPT_VALID] && old && old->needs_offsets && !options->valid.offsets.name &&
-        !options->no_offsets)
+    if (options->given[OPT_VALID] && old && old->needs_offsets && !cd_has_offset_column(old->encoding) &&
+        !options->valid.offsets.name && !options->no_offsets)
         return cd_fail_usage(err, "with offsets, --valid needs --valid-offsets FILE");
     return CD_OK;
 }

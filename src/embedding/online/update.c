@@ -150,15 +150,28 @@ static cd_status learn_piece(void *context, int worker, const cd_rows *rows, cd_
     return CD_OK;
 }
 
+static cd_status start_from_table(updating *work, cd_error *err)
+{
+    const cd_options *options = work->call->options;
+    cd_model *model = &work->model;
+    if (!options->given[OPT_LOSS] && cd_input_label_names(work->stream.input)->count > 2)
+        model->loss.kind = CD_SOFTMAX;
+    model->needs_offsets |= cd_has_offset_column(model->encoding);
+    return cd_check_table_loss(options, model->encoding, model->loss.kind, err);
+}
+
 static cd_status learn(updating *work, cd_error *err)
 {
     const cd_options *options = work->call->options;
     work->stream.model = work->is_new ? NULL : &work->model;
+    work->stream.learner = &work->model;
     if (cd_check_offsets(options, &work->model, err) != CD_OK ||
         cd_row_files_open(&work->files, &options->data, 0, err) != CD_OK ||
         cd_row_stream_open(&work->stream, work->call, 1, err) != CD_OK)
         return err->status;
     const cd_input *input = work->stream.input;
+    if (work->is_new && work->model.encoding && start_from_table(work, err) != CD_OK)
+        return err->status;
     if (options->once && cd_once_sort_files(work->call, input, &work->model, &work->skipped,
                                             &work->skipped_count, err) != CD_OK)
         return err->status;
@@ -173,6 +186,11 @@ static cd_status learn(updating *work, cd_error *err)
         cd_row_files_finish(&work->files, err) != CD_OK)
         return err->status;
     cd_phase(work->call->events, "export");
+    if (work->model.encoding &&
+        cd_tabular_add_names(cd_tabular_of(input), work->model.encoding, err) != CD_OK)
+        return err->status;
+    if (work->is_new && work->model.encoding)
+        cd_say_columns(work->call, work->model.encoding, err);
     if (work->learner && cd_learner_finish(work->learner, err) != CD_OK)
         return err->status;
     cd_phase_add(work->call->events, "pull", work->totals.pull_seconds);

@@ -76,9 +76,19 @@ static cd_status read_again(const cd_scoring *scoring, const cd_score_sink *sink
     if (cd_model_read_unmapped(options->model, &loaded->model, NULL, err) != CD_OK ||
         cd_check_offsets(options, &loaded->model, err) != CD_OK)
         return err->status;
+    if (!loaded->model.encoding != !scoring->model->encoding)
+        return cd_fail(err, "%s takes its rows in another form, as only one of the models is a table's",
+                       options->model);
     loaded->table = cd_embedding_of(&loaded->model);
     loaded->table.model = scoring->model; /* where it is about to move */
     return sink->check ? sink->check(sink->context, &loaded->model, err) : CD_OK;
+}
+
+/* Has a table's cells encoded for that model. */
+static cd_status encode_for(const cd_scoring *scoring, const cd_model *model, cd_error *err)
+{
+    cd_tabular *table = cd_tabular_of(scoring->stream.input);
+    return table ? cd_tabular_encode_by(table, model->encoding, &scoring->model->names, false, err) : CD_OK;
 }
 
 void cd_scoring_reload(cd_scoring *scoring, const cd_score_sink *sink)
@@ -88,12 +98,16 @@ void cd_scoring_reload(cd_scoring *scoring, const cd_score_sink *sink)
         return;
     cd_error outcome = {0};
     cd_loaded_model loaded = {0};
-    if (read_again(scoring, sink, &loaded, &outcome) == CD_OK &&
-        cd_lookups_replace(scoring->lookups, &loaded.table, &outcome) == CD_OK) {
+    const bool is_encoded = read_again(scoring, sink, &loaded, &outcome) == CD_OK &&
+                            encode_for(scoring, &loaded.model, &outcome) == CD_OK;
+    if (is_encoded && cd_lookups_replace(scoring->lookups, &loaded.table, &outcome) == CD_OK) {
         cd_loaded_model_free(&scoring->loaded);
         scoring->loaded = loaded;
         cd_inform(call->events, "reloaded %s", call->options->model);
     } else {
+        /* Without the memory even for that, the new encoding stays in use, and so is not freed. */
+        if (is_encoded && encode_for(scoring, scoring->model, &(cd_error){0}) != CD_OK)
+            loaded.model.encoding = NULL;
         cd_loaded_model_free(&loaded);
         cd_warn(call->events, "%s; keeping the old model", outcome.message);
     }

@@ -2,7 +2,9 @@
 #include "base/escape.h"
 #include "base/memory.h"
 #include "embedding/scoring/answers.h"
+#include "embedding/scoring/csv.h"
 #include "embedding/scoring/scoring.h"
+#include "io/tabular/csv_writer.h"
 #include "io/text/format.h"
 #include "io/text/page.h"
 #include "model/model.h"
@@ -16,6 +18,7 @@ typedef struct {
     double *answer; /* one row's, or one slot's shares */
     size_t answer_capacity;
     cd_answers answers; /* in place of the page */
+    bool guarded;       /* as in cd_csv_line */
 } worker_state;
 
 typedef struct {
@@ -23,6 +26,7 @@ typedef struct {
     const cd_options *options;
     const cd_model *model;
     worker_state *workers;
+    bool noted_guard;
 } prediction;
 
 static void order_by_slot(const cd_rows *rows, size_t row, uint64_t *order)
@@ -94,6 +98,41 @@ static cd_status write_row(const prediction *work, worker_state *state, const cd
     return CD_OK;
 }
 
+static cd_status write_csv_row(const prediction *work, worker_state *state, const cd_rows *rows, size_t row,
+                               cd_error *err)
+{
+    cd_csv_line line = {.options = work->options, .model = work->model, .page = &state->page};
+    for (size_t i = 0; i < rows->kept_count; i++) {
+        size_t size;
+        const char *text = cd_kept_cell(rows, row, i, &size);
+        cd_csv_add_text(&line, text, size, err);
+    }
+    cd_csv_add_answer(&line, cd_row_is_bad(rows, row) ? NULL : state->answer, err);
+    state->guarded |= line.guarded;
+    return cd_csv_end_line(&line, err);
+}
+
+static void note_guard(prediction *work, bool guarded)
+{
+    if (guarded && !work->noted_guard)
+        cd_inform(work->call->events, CD_GUARD_NOTE);
+    work->noted_guard |= guarded;
+}
+
+static cd_status print_titles(void *context, const char *const *kept_names, size_t count, cd_error *err)
+{
+    prediction *work = context;
+    cd_page page = {0};
+    cd_csv_line line = {.options = work->options, .model = work->model, .page = &page};
+    for (size_t i = 0; i < count; i++)
+        cd_csv_add_text(&line, kept_names[i], strlen(kept_names[i]), err);
+    if (cd_csv_add_titles(&line, err) == CD_OK && cd_csv_end_line(&line, err) == CD_OK)
+        cd_send(work->call->events, page.text, page.size, err);
+    note_guard(work, line.guarded);
+    free(page.text);
+    return err->status;
+}
+
 static cd_status write_piece(void *context, int worker, const cd_scored *piece, cd_error *err)
 {
     const prediction *work = context;
@@ -107,6 +146,8 @@ static cd_status write_piece(void *context, int worker, const cd_scored *piece, 
                            state->answer);
         if (work->call->answers)
             cd_answers_add(&state->answers, is_bad ? NULL : state->answer, 1, err);
+        else if (work->model->encoding)
+            write_csv_row(work, state, piece->rows, row, err);
         else
             write_row(work, state, piece, row, err);
     }
@@ -115,8 +156,9 @@ static cd_status write_piece(void *context, int worker, const cd_scored *piece, 
 
 static cd_status print_piece(void *context, int worker, cd_error *err)
 {
-    const prediction *work = context;
+    prediction *work = context;
     worker_state *state = &work->workers[worker];
+    note_guard(work, state->guarded);
     const size_t size = state->page.size, rows = state->answers.rows;
     state->page.size = state->answers.rows = 0;
     return work->call->answers ? cd_answers_add(work->call->answers, state->answers.values, rows, err)
@@ -136,6 +178,9 @@ static cd_status check_model(void *context, const cd_model *model, cd_error *err
     if (work->model && (work->model->scheme == CD_MULTI_LABEL) != (model->scheme == CD_MULTI_LABEL))
         return cd_fail(err, "%s takes its rows in another form, as only one of the models is multi-label",
                        work->options->model);
+    if (work->model && work->model->encoding && !cd_csv_titles_agree(work->model, model))
+        return cd_fail(err, "%s has other classes or targets than the header that was written",
+                       work->options->model);
     return cd_check_answers(work->options, model, err);
 }
 
@@ -151,9 +196,10 @@ cd_status cd_predict(cd_call *call, cd_error *err)
     if (call->answers)
         call->answers->width = cd_answer_width(options, work.model);
     work.workers = cd_allocate((size_t)options->threads, sizeof *work.workers, err);
-    if (work.workers &&
-        cd_scoring_run(&scoring, call, &(cd_score_sink){&work, write_piece, print_piece, check_model}, err) ==
-            CD_OK)
+    if (work.workers && cd_scoring_run(&scoring, call,
+                                       &(cd_score_sink){&work, write_piece, print_piece, check_model,
+                                                        call->answers ? NULL : print_titles},
+                                       err) == CD_OK)
         cd_done(call);
 done:
     for (int worker = 0; work.workers && worker < options->threads; worker++) {

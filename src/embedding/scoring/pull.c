@@ -202,7 +202,8 @@ static cd_status pull_all(pulling *work, cd_scoring *scoring, cd_error *err)
         call->answers->width = work->table->width;
     work->workers = cd_allocate((size_t)options->threads, sizeof *work->workers, err);
     if (!work->workers ||
-        cd_scoring_run(scoring, call, &(cd_score_sink){work, take_piece, commit_piece, NULL}, err) != CD_OK)
+        cd_scoring_run(scoring, call, &(cd_score_sink){work, take_piece, commit_piece, NULL, NULL}, err) !=
+            CD_OK)
         return err->status;
     return options->output ? write_tensors(work, err) : CD_OK;
 }

@@ -59,7 +59,7 @@ static cd_status process(void *context, int worker, const cd_rows *rows, cd_erro
 static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error *err)
 {
     pass *work = context;
-    if (work->reloads)
+    if (work->reloads && !cd_tabular_of(work->scoring->stream.input))
         cd_scoring_reload(work->scoring, work->sink);
     if (work->reloads && pull(work, worker, rows, err) != CD_OK)
         return err->status;
@@ -68,11 +68,31 @@ static cd_status commit(void *context, int worker, const cd_rows *rows, cd_error
     return work->sink->commit(work->sink->context, worker, err);
 }
 
+static cd_status after_header(void *context, const char *const *kept_names, size_t count, cd_error *err)
+{
+    const cd_score_sink *sink = ((const pass *)context)->sink;
+    return sink->start ? sink->start(sink->context, kept_names, count, err) : CD_OK;
+}
+
+static void before_piece(void *context)
+{
+    const pass *work = context;
+    if (work->reloads)
+        cd_scoring_reload(work->scoring, work->sink);
+}
+
 cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_score_sink *sink, cd_error *err)
 {
     const cd_options *options = call->options;
     const cd_embedding *table = &scoring->loaded.table;
     scoring->stream.keeps_dense = scoring->model && !options->by_slot;
+    const bool sums = scoring->model ? !options->by_slot : options->sum || options->mean;
+    pass work = {.scoring = scoring,
+                 .sink = sink,
+                 .form = sums ? CD_ROW_SUMS : CD_EACH_ROW,
+                 .in_order = options->reload || options->data.weights.name || options->data.offsets.name,
+                 .reloads = options->reload};
+    scoring->stream.hooks = (cd_table_hooks){&work, after_header, before_piece};
     if (!scoring->stream.model)
         scoring->stream.model = scoring->model;
     if ((scoring->model && cd_check_offsets(options, scoring->model, err) != CD_OK) ||
@@ -82,13 +102,6 @@ cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_scor
     scoring->lookups = cd_lookups_new(&scoring->stream, table, err);
     if (!scoring->lookups)
         return err->status;
-
-    const bool sums = scoring->model ? !options->by_slot : options->sum || options->mean;
-    pass work = {.scoring = scoring,
-                 .sink = sink,
-                 .form = sums ? CD_ROW_SUMS : CD_EACH_ROW,
-                 .in_order = options->reload || scoring->files.weights.name || scoring->files.offsets.name,
-                 .reloads = options->reload};
     if (cd_row_stream_read(&scoring->stream, &(cd_row_sink){&work, process, commit}, err) != CD_OK ||
         cd_row_files_finish(&scoring->files, err) != CD_OK)
         return err->status;

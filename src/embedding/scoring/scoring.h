@@ -24,6 +24,8 @@ typedef struct {
     cd_status (*commit)(void *context, int worker, cd_error *err);
     /* Fails if a model that has been reloaded will not do. May be NULL. */
     cd_status (*check)(void *context, const cd_model *model, cd_error *err);
+    /* Once a table's header has been read. May be NULL. */
+    cd_status (*start)(void *context, const char *const *kept_names, size_t count, cd_error *err);
 } cd_score_sink;
 
 /* What one reading of the model's file gives. */

@@ -4,13 +4,29 @@
 
 /* Each piece costs a few launches and a turn in order, so larger ones are faster. But its whole output waits
  * in memory for that turn. */
-enum { LARGEST_PIECE = 2 * CD_PIECE_BYTES, SMALLEST_PIECE = 1 << 10, NARROW_NUMBERS = 2 };
+enum {
+    LARGEST_PIECE = 2 * CD_PIECE_BYTES,
+    SMALLEST_PIECE = 1 << 10,
+    NARROW_NUMBERS = 2,
+    CELLS_PER_ENTRY = 4
+};
+
+static cd_status open_table(cd_row_stream *stream, cd_error *err)
+{
+    const cd_model *model = stream->model;
+    if (!model)
+        return cd_call_learn_table(stream->call, stream->input, NULL, &stream->learner->encoding, err);
+    return cd_call_apply_table(stream->call, stream->input, model->encoding, &model->names,
+                               stream->learner != NULL, stream->hooks, err);
+}
 
 cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t numbers_per_key,
                              cd_error *err)
 {
     cd_phase(call->events, "set_up");
     stream->call = call;
+    if (!stream->held_out && cd_check_table_usage(call->options, stream->model, err) != CD_OK)
+        return err->status;
     stream->devices = cd_call_devices(call, err);
     if (!stream->devices)
         return err->status;
@@ -22,8 +38,16 @@ cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t 
     options.held_out = stream->held_out;
     if (stream->model)
         cd_read_labels_for(stream->model, &options);
+    const bool has_table = cd_has_table(call->options, stream->model);
+    const cd_encoding *encoding = has_table && stream->model ? stream->model->encoding : NULL;
+    if (encoding) /* A cell takes fewer bytes than an entry of text, and crosses take none. */
+        numbers_per_key +=
+            (size_t)NARROW_NUMBERS * (CELLS_PER_ENTRY + encoding->term_count / (encoding->column_count + 1));
+    /* A new model may encode cells anew, so it must be taken up between two pieces. */
+    options.threads = has_table && call->options->reload ? 1 : options.threads;
     options.piece_bytes = CD_MAX(LARGEST_PIECE / CD_MAX(numbers_per_key / NARROW_NUMBERS, 1), SMALLEST_PIECE);
-    if (cd_call_open(call, &call->options->data, stream->devices, options, &stream->input, err) != CD_OK)
+    if (cd_call_open(call, &call->options->data, stream->devices, options, &stream->input, err) != CD_OK ||
+        (has_table && open_table(stream, err) != CD_OK))
         return err->status;
 
     if (device_is_chosen)
@@ -66,6 +90,10 @@ cd_status cd_row_stream_read(cd_row_stream *stream, const cd_row_sink *sink, cd_
     omp_set_num_threads(stream->call->options->threads);
     if (status != CD_OK)
         return status;
+    const cd_tabular *table = cd_tabular_of(stream->input);
+    if (table && answers_lines(stream) && cd_tabular_empty_rows(table) > 0)
+        cd_inform(stream->call->events, "rows with nothing but separators were not answered: %ju",
+                  (uintmax_t)cd_tabular_empty_rows(table));
     const uint64_t bad = cd_count_bad_rows(stream->call, stream->input);
     return bad > 0 && bad == stream->rows && !answers_lines(stream) ? cd_fail(err, "every row is bad")
                                                                     : CD_OK;

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "call/setup.h"
+#include "call/tables.h"
 
-/* Starts zeroed, but for the first three fields if they apply. */
+/* Starts zeroed, but for the first five fields if they apply. */
 typedef struct {
     const cd_model *model; /* whose labels the rows have */
     bool held_out;         /* they are those of --valid */
     bool keeps_dense;      /* a dense matrix comes as it is, not as entries */
+    cd_model *learner;     /* whose encoding gains a table's new levels, or is made from the table */
+    cd_table_hooks hooks;
     const cd_call *call;
     cd_input *input;
     cd_devices *devices;  /* ready, unless there is a stand-in */

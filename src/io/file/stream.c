@@ -4,6 +4,7 @@
 #include "base/portable.h"
 #include "io/file/gzip.h"
 #include "io/file/read_ahead.h"
+#include "io/file/transcode.h"
 
 #include <archive.h>
 #include <errno.h>
@@ -30,6 +31,7 @@ struct cd_stream {
     size_t head_at, head_end;
 
     cd_gzip *gzip;
+    cd_transcoder *transcoder; /* or NULL */
     struct archive *archive;
     cd_error archive_error; /* of the read callback */
 
@@ -310,7 +312,7 @@ void cd_stream_decompress_ahead(cd_stream *s)
         s->ahead = cd_read_ahead_start(decode_ahead, s);
 }
 
-cd_status cd_stream_read(cd_stream *s, char *bytes, size_t size, int wait_ms, size_t *got, cd_error *err)
+static cd_status read_bytes(cd_stream *s, char *bytes, size_t size, int wait_ms, size_t *got, cd_error *err)
 {
     if (s->head_at == s->head_end && s->ahead) {
         const cd_status status = cd_read_ahead_take(s->ahead, bytes, size, got, err);
@@ -325,9 +327,34 @@ cd_status cd_stream_read(cd_stream *s, char *bytes, size_t size, int wait_ms, si
     return CD_OK;
 }
 
-bool cd_stream_ended(const cd_stream *s)
+static bool bytes_ended(const cd_stream *s)
 {
     return (s->ahead ? s->ahead_ended : s->ended) && s->head_at == s->head_end;
+}
+
+cd_status cd_stream_convert(cd_stream *s, const char *encoding, cd_error *err)
+{
+    s->transcoder = cd_transcoder_new(encoding, err);
+    return err->status;
+}
+
+cd_status cd_stream_read(cd_stream *s, char *bytes, size_t size, int wait_ms, size_t *got, cd_error *err)
+{
+    if (!s->transcoder)
+        return read_bytes(s, bytes, size, wait_ms, got, err);
+    while ((*got = cd_transcoder_take(s->transcoder, bytes, size)) == 0 && !bytes_ended(s)) {
+        size_t room, more;
+        char *unconverted = cd_transcoder_room(s->transcoder, &room);
+        if (read_bytes(s, unconverted, room, wait_ms, &more, err) != CD_OK || (more == 0 && !bytes_ended(s)))
+            return err->status;
+        cd_transcoder_add(s->transcoder, more, bytes_ended(s));
+    }
+    return CD_OK;
+}
+
+bool cd_stream_ended(const cd_stream *s)
+{
+    return bytes_ended(s) && (!s->transcoder || cd_transcoder_is_empty(s->transcoder));
 }
 
 bool cd_stream_was_stopped(const cd_stream *s)
@@ -342,6 +369,7 @@ void cd_stream_close(cd_stream *s)
     cd_read_ahead_stop(s->ahead);
     free(s->gzip);
     archive_read_free(s->archive);
+    cd_transcoder_free(s->transcoder);
     if (s->fd >= 0)
         close(s->fd);
     free(s);

@@ -68,6 +68,9 @@ void cd_stream_decompress_ahead(cd_stream *stream);
 cd_status cd_stream_read(cd_stream *stream, char *bytes, size_t size, int wait_ms, size_t *got,
                          cd_error *err);
 
+/* After cd_stream_peek: has the bytes read as text in that encoding, and given as UTF-8. */
+cd_status cd_stream_convert(cd_stream *stream, const char *encoding, cd_error *err);
+
 bool cd_stream_ended(const cd_stream *stream);
 bool cd_stream_was_stopped(const cd_stream *stream); /* whether `stop_fd` caused the failure */
 

@@ -4,6 +4,7 @@
 
 #include "base/limits.h"
 #include "base/memory.h"
+#include "io/model/encoding_file.h"
 #include "io/tensor/safetensors.h"
 #include "io/text/format.h"
 #include "io/text/scan.h"
@@ -16,7 +17,7 @@ enum { OWN_TENSORS = 13, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 2 };
 /* Whether a reader of version 1 would misread the model. */
 static bool needs_version_2(const cd_model *model)
 {
-    return model->scheme != CD_ONE_LABEL || model->names.count > 0;
+    return model->encoding || model->scheme != CD_ONE_LABEL || model->names.count > 0;
 }
 
 /* Returns how many of the OWN_TENSORS the model has. */
@@ -52,6 +53,22 @@ static size_t list_tensors(const cd_model *model, cd_tensor *tensors)
     return count;
 }
 
+static bool suits_targets(const cd_model *model)
+{
+    int targets = 0, numbers = 0;
+    for (size_t c = 0; c < model->encoding->column_count; c++) {
+        const cd_column *column = &model->encoding->columns[c];
+        targets += cd_has_role(column, CD_TARGET);
+        numbers += cd_has_role(column, CD_TARGET) && column->kind == CD_NUMBER;
+    }
+    if (targets > 1)
+        return numbers == targets && (model->scheme == CD_MULTI_LABEL ||
+                                      (model->scheme == CD_MULTI_TARGET && model->outputs == targets));
+    return targets == 0 ||
+           (model->scheme != CD_MULTI_TARGET &&
+            (cd_column_for(model->encoding, CD_TARGET)->kind == CD_SET) == (model->scheme == CD_MULTI_LABEL));
+}
+
 static const char *find_bad_setting(const cd_model *model)
 {
     const double parameter = model->loss.parameter;
@@ -78,6 +95,8 @@ static const char *find_bad_setting(const cd_model *model)
         return "its number of labels does not suit its loss";
     if (model->names.count > 0 && model->names.count != CD_MAX(model->class_count, model->outputs))
         return "its names are not as many as its labels or targets";
+    if (model->encoding && !suits_targets(model))
+        return "its outputs do not suit its table's targets";
     for (int i = 0; model->names.count > 0 && i < model->class_count; i++)
         if (model->classes[i] != i)
             return "its labels are not the positions of their names";
@@ -164,7 +183,8 @@ cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tenso
     if (fault)
         return cd_fail(err, "%s: the model was not written, since %s", path, fault);
     const cd_tensor_list more = extras ? *extras : (cd_tensor_list){0};
-    cd_tensor *tensors = cd_allocate(OWN_TENSORS + 1 + more.tensor_count, sizeof *tensors, err);
+    cd_tensor *tensors =
+        cd_allocate(OWN_TENSORS + 1 + CD_ENCODING_TENSORS + more.tensor_count, sizeof *tensors, err);
     cd_note *notes = cd_allocate(OWN_NOTES + OPTIONAL_NOTES + more.note_count, sizeof *notes, err);
     char *labels = print_labels(model, err);
     size_t name_bytes;
@@ -200,11 +220,16 @@ cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tenso
             notes[list.note_count++] = (cd_note){"scheme", cd_scheme_names[model->scheme]};
         if (model->compact)
             notes[list.note_count++] = (cd_note){"compact", "true"};
+        char *encoding = model->encoding
+                             ? cd_encoding_to_tensors(model->encoding, tensors, &list.tensor_count, err)
+                             : NULL;
         for (size_t i = 0; i < more.tensor_count; i++)
             tensors[list.tensor_count++] = more.tensors[i];
         for (size_t i = 0; i < more.note_count; i++)
             notes[list.note_count++] = more.notes[i];
-        cd_safetensors_stage(path, &list, true, staged, err);
+        if (err->status == CD_OK)
+            cd_safetensors_stage(path, &list, true, staged, err);
+        free(encoding);
     }
     free(names);
     free(labels);
@@ -308,6 +333,7 @@ static cd_status read_notes(cd_safetensors *file, cd_model *model, cd_error *err
     model->needs_offsets = read_flag(file, "needs_offsets", err);
     read_labels(file, model, err);
     read_outputs(file, model, err);
+    model->encoding = cd_encoding_from_tensors(file, err);
     model->compact = cd_safetensors_note(file, "compact") && read_flag(file, "compact", err);
     cJSON_Delete(parse_note(file, "options", cJSON_IsObject, err));
     if (options)

@@ -1,5 +1,6 @@
 #include "io/text/diagnose.h"
 
+#include "io/tabular/arrow_abi.h"
 #include "io/text/scan.h"
 
 #include <strings.h>
@@ -122,13 +123,21 @@ static cd_status diagnose_labels(const char *field, const char *end, bool decima
                    has_decimal_comma(field) ? ", or has a decimal comma, where a point is needed" : "");
 }
 
-static cd_status fail_table(const char *kind, const char *aside, cd_error *err)
+#define HOW_TO_READ_TABLES                                                                                   \
+    "; to read a table, name its label with --target, or use a model that was trained on one"
+
+static cd_status fail_table(const char *kind, const char *aside, bool has_columns, cd_error *err)
 {
-    return cd_fail(err, "this looks like %s, not libsvm text (LABEL KEY:VALUE ...)%s", kind, aside);
+    return cd_fail(err, "this looks like %s, not libsvm text (LABEL KEY:VALUE ...)%s%s", kind, aside,
+                   has_columns ? HOW_TO_READ_TABLES : "");
 }
 
 cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd_error *err)
 {
+    char head[8] = "";
+    memcpy(head, line, sizeof head - 1);
+    if (first && cd_arrow_format_of(head) != CD_NOT_ARROW)
+        return fail_table(cd_arrow_format_of(head) == CD_PARQUET ? "Parquet" : "Arrow", "", true, err);
     if (cd_diagnose_encoding(text, line, err) != CD_OK)
         return err->status;
     const char *field = cd_first_field_of(line), *field_end = cd_field_end(field);
@@ -136,13 +145,14 @@ cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd
     const bool words = cd_looks_like_title(field), comma = count_of(',', field, field_end) > 0;
     if (later.entries > 0) {
         if (*field == '"')
-            return fail_table("CSV with quoted lines", "; remove the quotes", err);
+            return fail_table("CSV with quoted lines", "; remove the quotes", false, err);
         return comma && !words ? diagnose_labels(field, field_end, later.decimal_commas, err) : CD_OK;
     }
     if (count_of(':', field, field_end) > 0 && !words && !comma && !count_of(';', field, field_end))
         return CD_OK; /* The first field is an entry, or has a weight. */
     if (first && *field == '{')
-        return fail_table("JSON", starts_with(field, "{\"learner\"") ? "; name a model with -m" : "", err);
+        return fail_table("JSON", starts_with(field, "{\"learner\"") ? "; name a model with -m" : "", false,
+                          err);
     if (first && starts_with(field, "solver_type"))
         return cd_fail(err, "this is a model of LIBLINEAR, not data; name it with -m");
     const bool title = first && words;
@@ -151,15 +161,15 @@ cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd
         aside = ", or like a label with a decimal comma";
     const char *separated_end = title ? later.end : field_end;
     if (count_of(',', field, separated_end) + count_of(';', field, separated_end) > 0)
-        return fail_table("CSV", aside, err);
+        return fail_table("CSV", aside, true, err);
     const bool colons = count_of(':', field_end, later.end) > 0;
     if (!colons && count_of('\t', field, later.end) > 0)
-        return fail_table("TSV", aside, err);
+        return fail_table("TSV", aside, true, err);
     if (title)
         return cd_fail(err, "\"%s\" looks like a title line; remove it, or start it with #",
                        cd_quote(field, later.end).text);
     if (first && !colons && later.count > 1)
-        return fail_table("a table of numbers without keys", "", err);
+        return fail_table("a table of numbers without keys", "", true, err);
     return CD_OK;
 }
 

@@ -1,0 +1,419 @@
+#include "features/entries.h"
+
+#include "features/keys.h"
+#include "io/text/format.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SPLINE_DEGREE = 3 };
+
+typedef enum { LEVEL, SLOPE, BIN, DATE_PART, SPLINE, WORDS, VECTOR, SET, NO_SHORTCUT } method;
+
+typedef struct {
+    method method;
+    cd_part part;
+    size_t column;
+    uint64_t seed, reference; /* the key of the level that has no feature, or 0 */
+    uint64_t value_key, missing_key;
+    double unit, centre, inverse_scale, mean; /* the number is x / unit */
+    char (*names)[CD_SPELLING_BYTES];         /* of its bins, splines or places */
+    uint64_t *keys;                           /* likewise */
+    double *knots;                            /* of a spline, with three more at each end */
+} factor;
+
+typedef struct {
+    int count;
+    const factor *factors;
+} step;
+
+/* What a term of one number or one category needs, in few bytes. Any other has the method NO_SHORTCUT. */
+typedef struct {
+    method method;
+    uint32_t column;
+    uint64_t key; /* of a number; the seed of a category */
+    union {
+        uint64_t reference;
+        double centre;
+    };
+    double inverse_scale;
+} shortcut;
+
+struct cd_recipe {
+    shortcut *shortcuts; /* for each term, and one more */
+    const cd_encoding *encoding;
+    cd_key_set *words;
+    bool learns, has_values;
+    step *steps; /* for each term */
+    size_t most; /* entries of a row, but for words and sets */
+    cd_pool pool;
+};
+
+static method method_of(const cd_column *column, cd_part part)
+{
+    static const method by_kind[CD_KIND_COUNT] = {
+        [CD_NUMBER] = SLOPE, [CD_DATE] = SLOPE,    [CD_CATEGORY] = LEVEL,
+        [CD_TEXT] = WORDS,   [CD_VECTOR] = VECTOR, [CD_SET] = SET};
+    return part != CD_WHOLE_CELL ? DATE_PART
+           : column->basis       ? (column->basis == CD_BINNED ? BIN : SPLINE)
+                                 : by_kind[column->kind];
+}
+
+/* Beyond its ends, the knots go on at the spacing that they have there, as in scikit-learn. */
+static double *extend_knots(cd_recipe *r, const cd_column *column, cd_error *err)
+{
+    const size_t count = column->length;
+    double *knots = cd_pool_allocate(&r->pool, count + (size_t)2 * SPLINE_DEGREE, sizeof *knots, err);
+    if (!knots || count < 2)
+        return knots;
+    const double *own = memcpy(knots + SPLINE_DEGREE, column->knots, count * sizeof *knots);
+    for (int i = 1; i <= SPLINE_DEGREE; i++) {
+        knots[SPLINE_DEGREE - i] = own[0] - i * (own[1] - own[0]);
+        knots[SPLINE_DEGREE + count - 1 + (size_t)i] = own[count - 1] + i * (own[count - 1] - own[count - 2]);
+    }
+    return knots;
+}
+
+static void name_levels(cd_recipe *r, const cd_column *column, factor *f, cd_error *err)
+{
+    const size_t count = f->method == BIN      ? CD_MAX(column->length, 2) - 1
+                         : f->method == SPLINE ? column->length + SPLINE_DEGREE - 1
+                                               : column->length;
+    f->names = cd_pool_allocate(&r->pool, count, sizeof *f->names, err);
+    f->keys = cd_pool_allocate(&r->pool, count, sizeof *f->keys, err);
+    for (size_t i = 0; f->names && f->keys && i < count; i++) {
+        if (f->method == BIN)
+            cd_name_bin(column, i, f->names[i]);
+        else
+            (void)snprintf(f->names[i], sizeof *f->names, f->method == SPLINE ? "spline(%zu)" : "%zu",
+                           i + (f->method == SPLINE));
+        f->keys[i] = cd_level_key(f->seed, f->names[i], strlen(f->names[i]));
+    }
+}
+
+static factor compile(cd_recipe *r, const cd_term *term, cd_term_factor of_term, cd_error *err)
+{
+    const cd_column *column = &r->encoding->columns[of_term.column];
+    const uint64_t seed = cd_factor_seed(column, of_term.part);
+    const char *reference = of_term.has_reference ? column->references[of_term.part] : NULL;
+    factor f = {.method = method_of(column, of_term.part),
+                .part = of_term.part,
+                .column = (size_t)of_term.column,
+                .seed = seed,
+                .reference = reference ? cd_level_key(seed, reference, strlen(reference)) : 0,
+                .value_key = cd_level_key(seed, CD_VALUE_LEVEL, strlen(CD_VALUE_LEVEL)),
+                .missing_key = cd_level_key(seed, "", 0),
+                .unit = column->kind == CD_DATE ? CD_DAY_SECONDS : 1,
+                .centre = term->centred ? column->centre : 0,
+                .inverse_scale = 1 / column->scale,
+                .mean = column->mean};
+    if (f.method == BIN || f.method == SPLINE || f.method == VECTOR)
+        name_levels(r, column, &f, err);
+    f.knots = f.method == SPLINE ? extend_knots(r, column, err) : NULL;
+    r->has_values |= f.method == SLOPE || f.method == SPLINE || f.method == WORDS || f.method == VECTOR;
+    r->most += f.method == VECTOR ? column->length + 1 : f.method == SPLINE ? SPLINE_DEGREE + 2 : 2;
+    return f;
+}
+
+static shortcut shortcut_of(step s)
+{
+    const factor *f = s.factors;
+    if (s.count == 1 && f->method == LEVEL)
+        return (shortcut){LEVEL, (uint32_t)f->column, f->seed, {.reference = f->reference}, 0};
+    if (s.count == 1 && f->method == SLOPE && f->unit == 1)
+        return (shortcut){SLOPE, (uint32_t)f->column, f->value_key, {.centre = f->centre}, f->inverse_scale};
+    return (shortcut){.method = NO_SHORTCUT};
+}
+
+cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool learns, cd_error *err)
+{
+    cd_recipe *r = cd_allocate(1, sizeof *r, err);
+    if (!r)
+        return NULL;
+    *r = (cd_recipe){.encoding = encoding, .words = words, .learns = learns};
+    size_t count = 0;
+    for (size_t t = 0; t < encoding->term_count; t++)
+        count += (size_t)encoding->terms[t].count;
+    r->steps = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->steps, err);
+    r->shortcuts = cd_pool_allocate(&r->pool, encoding->term_count + 1, sizeof *r->shortcuts, err);
+    factor *next = cd_pool_allocate(&r->pool, count, sizeof *next, err);
+    for (size_t t = 0; t < encoding->term_count && err->status == CD_OK; t++) {
+        const cd_term *term = &encoding->terms[t];
+        r->steps[t] = (step){term->count, next};
+        for (int f = 0; f < term->count; f++)
+            *next++ = compile(r, term, term->factors[f], err);
+        r->shortcuts[t] = shortcut_of(r->steps[t]);
+    }
+    if (err->status == CD_OK) {
+        r->shortcuts[encoding->term_count].method = NO_SHORTCUT;
+        return r;
+    }
+    cd_recipe_free(r);
+    return NULL;
+}
+
+bool cd_recipe_has_values(const cd_recipe *recipe)
+{
+    return recipe->has_values;
+}
+
+void cd_recipe_free(cd_recipe *recipe)
+{
+    if (recipe)
+        cd_pool_free(&recipe->pool);
+    free(recipe);
+}
+
+/* One term of one row. */
+typedef struct {
+    const cd_recipe *recipe;
+    const cd_row *row;
+    cd_entries *entries;
+    bool names;
+    uint32_t term;
+    cd_error *err;
+} task;
+
+static cd_status make_room(const cd_recipe *recipe, cd_entries *e, size_t more, cd_error *err)
+{
+    const size_t needed = e->count + more + recipe->most + 1;
+    size_t capacity = e->capacity;
+    if (needed > INT32_MAX)
+        return cd_fail(err, "a few rows have more entries than the limit of %d", INT32_MAX);
+    if (needed > capacity && cd_reserve(&e->keys, &capacity, needed, sizeof *e->keys, err) == CD_OK)
+        cd_reserve(&e->values, &e->capacity, needed, sizeof *e->values, err);
+    return err->status;
+}
+
+static void put(const task *t, uint64_t key, double value, const char *levels, size_t size)
+{
+    cd_entries *e = t->entries;
+    e->keys[e->count] = key;
+    e->values[e->count++] = (float)value;
+    if (t->names)
+        cd_key_set_add(t->recipe->words, e->worker, key, t->term, levels, size, t->err);
+}
+
+static const cd_cell *cell_of(const cd_row *row, const factor *f)
+{
+    return &row->cells[row->binding->columns[f->column].position];
+}
+
+static double number_of(const cd_row *row, const factor *f)
+{
+    const double x = row->numbers[f->column];
+    return isnan(x) ? f->mean : f->unit == 1 ? x : x / f->unit;
+}
+
+/* What a factor of a cross, or a term with one feature, makes of the row. */
+typedef struct {
+    uint64_t key;
+    double value;
+    cd_cell level;
+} feature;
+
+static feature feature_of(const task *t, const factor *f, char buffer[CD_SPELLING_BYTES])
+{
+    const cd_row *row = t->row;
+    if (f->method == SLOPE)
+        return (feature){f->value_key, (number_of(row, f) - f->centre) * f->inverse_scale,
+                         cd_text_cell(CD_VALUE_LEVEL, strlen(CD_VALUE_LEVEL))};
+    if (f->method == BIN) {
+        const cd_column *column = &t->recipe->encoding->columns[f->column];
+        if (isnan(row->numbers[f->column]) && column->has_missing)
+            return (feature){f->missing_key, 1, cd_text_cell("", 0)};
+        const size_t bin = cd_bin_of(column, number_of(row, f));
+        return (feature){f->keys[bin], 1, cd_text_cell(f->names[bin], t->names ? strlen(f->names[bin]) : 0)};
+    }
+    const char *part = f->method == DATE_PART ? cd_date_level(row->numbers[f->column], f->part) : NULL;
+    const cd_cell level = part ? cd_text_cell(part, strlen(part))
+                               : cd_level_of(row->table, row->binding, cell_of(row, f), buffer);
+    return (feature){cd_level_key(f->seed, level.text, level.size), 1, level};
+}
+
+static void put_product(const task *t, step s)
+{
+    cd_entries *e = t->entries;
+    uint64_t sum = 0;
+    double value = 1;
+    size_t size = 0;
+    for (const factor *f = s.factors; f < s.factors + s.count; f++) {
+        char buffer[CD_SPELLING_BYTES];
+        const feature one = feature_of(t, f, buffer);
+        /* A missing date has one flag, which its trend sets. */
+        if (one.key == f->reference || (s.count == 1 && f->method == DATE_PART && one.key == f->missing_key))
+            return;
+        sum += one.key;
+        value *= one.value;
+        if (t->names &&
+            cd_reserve(&e->levels, &e->level_capacity, size + one.level.size + 1, 1, t->err) == CD_OK) {
+            *(char *)mempcpy(e->levels + size, one.level.text, one.level.size) = 0;
+            size += one.level.size + 1;
+        }
+    }
+    if (t->err->status == CD_OK)
+        put(t, cd_joint_key(sum, s.count), value, e->levels, size - 1);
+}
+
+/* The four cubic B-splines that are not 0 at x, by de Boor's recurrence. */
+static void put_splines(const task *t, const factor *f)
+{
+    const cd_column *column = &t->recipe->encoding->columns[f->column];
+    if (column->length < 2)
+        return;
+    const double x = fmin(fmax(number_of(t->row, f), column->knots[0]), column->knots[column->length - 1]);
+    const size_t bin = cd_bin_of(column, x);
+    const double *knot = f->knots + SPLINE_DEGREE + bin;
+    double values[SPLINE_DEGREE + 1] = {1};
+    for (int degree = 1; degree <= SPLINE_DEGREE; degree++) {
+        double carried = 0;
+        for (int i = 0; i < degree; i++) {
+            const double right = knot[i + 1], left = knot[i + 1 - degree], share = values[i] / (right - left);
+            values[i] = carried + (right - x) * share;
+            carried = (x - left) * share;
+        }
+        values[degree] = carried;
+    }
+    for (size_t i = 0; i <= SPLINE_DEGREE; i++)
+        if (values[i] != 0 && f->keys[bin + i] != f->reference)
+            put(t, f->keys[bin + i], values[i], f->names[bin + i], strlen(f->names[bin + i]));
+}
+
+/* (1 + ln count) (1 + ln((1 + rows) / (1 + rows with the word))), scaled to unit length. A new word counts as
+ * if one row had had it. An unknown one has no part in the length, and is passed on as 0, to be counted. */
+static void put_words(const task *t, const factor *f)
+{
+    const cd_recipe *r = t->recipe;
+    cd_entries *e = t->entries;
+    const cd_cell *cell = cell_of(t->row, f);
+    char buffer[CD_SPELLING_BYTES];
+    const cd_cell text = cd_spell_cell(cell, buffer);
+    if (cd_is_declared_missing(t->row->table, cell) ||
+        cd_find_words(&text, f->seed, &e->tokens, t->err) != CD_OK ||
+        make_room(r, e, e->tokens.count, t->err) != CD_OK ||
+        cd_reserve(&e->sizes, &e->size_capacity, e->tokens.count, sizeof *e->sizes, t->err) != CD_OK)
+        return;
+    const cd_token *tokens = e->tokens.items;
+    for (size_t i = 0; i < e->tokens.count; i++) {
+        __builtin_prefetch((const void *)&r->words->slots[cd_key_set_home(r->words, tokens[i].key)]);
+        __builtin_prefetch((const void *)&r->words->counts[cd_key_set_home(r->words, tokens[i].key)]);
+    }
+    double squares = 0;
+    for (size_t i = 0; i < e->tokens.count; i++) {
+        bool is_known;
+        const size_t slot = cd_key_set_slot(r->words, tokens[i].key, &is_known);
+        const uint64_t rows = is_known ? CD_MAX(r->words->counts[slot], 1) : 1;
+        const double rarity = 1 + log((double)(1 + r->encoding->rows) / (double)(1 + rows));
+        e->sizes[i] = !is_known && !r->learns ? 0
+                      : tokens[i].count > 1   ? (1 + log(tokens[i].count)) * rarity
+                                              : rarity;
+        squares += e->sizes[i] * e->sizes[i];
+    }
+    const double scale = squares > 0 ? 1 / sqrt(squares) : 0;
+    for (size_t i = 0; i < e->tokens.count; i++)
+        if (e->sizes[i] != 0 || !tokens[i].is_pair)
+            put(t, tokens[i].key, e->sizes[i] * scale, e->tokens.text.text + tokens[i].start, tokens[i].size);
+}
+
+static void put_set(const task *t, const factor *f, const cd_cell *list)
+{
+    cd_entries *e = t->entries;
+    cd_tokens_start(&e->tokens, list->size, t->err);
+    for (size_t i = 0; i < list->size && t->err->status == CD_OK; i++) {
+        char buffer[CD_SPELLING_BYTES];
+        const cd_cell level = cd_level_of(t->row->table, t->row->binding, &list->items[i], buffer);
+        cd_tokens_add(&e->tokens, f->seed, &level, t->err);
+    }
+    if (make_room(t->recipe, e, e->tokens.count, t->err) == CD_OK)
+        for (const cd_token *token = e->tokens.items; token < e->tokens.items + e->tokens.count; token++)
+            put(t, token->key, 1, e->tokens.text.text + token->start, token->size);
+}
+
+static void put_vector(const task *t, const factor *f, const cd_cell *list)
+{
+    for (size_t i = 0; i < list->size; i++) {
+        const cd_cell *item = &list->items[i];
+        const double x = item->type == CD_CELL_FLOAT ? item->number : cd_read_number(item).first;
+        if (x != 0)
+            put(t, f->keys[i], x, f->names[i], t->names ? strlen(f->names[i]) : 0);
+    }
+}
+
+static void put_term(const task *t, step s)
+{
+    const factor *f = s.factors;
+    const cd_cell *cell = cell_of(t->row, f);
+    if (s.count > 1 || f->method <= DATE_PART)
+        put_product(t, s);
+    else if (f->method == SPLINE)
+        put_splines(t, f);
+    else if (f->method == WORDS)
+        put_words(t, f);
+    else if (cell->size > 0)
+        (f->method == SET ? put_set : put_vector)(t, f, cell);
+    const bool is_missing = f->method == SLOPE || f->method == SPLINE ? isnan(t->row->numbers[f->column])
+                            : f->method == VECTOR                     ? cell->size == 0
+                                                                      : f->method == SET && cd_is_empty(cell);
+    if (s.count == 1 && is_missing)
+        put(t, f->missing_key, 1, "", 0);
+}
+
+/* Takes the terms from `term` on while they are of the two usual sorts, and returns the first that is not. */
+static __attribute__((flatten, noinline)) size_t put_plain_terms(const cd_recipe *recipe, const cd_row *row,
+                                                                 size_t term, cd_entries *e)
+{
+    const cd_bound_column *columns = row->binding->columns;
+    const cd_cell *cells = row->cells;
+    const double *numbers = row->numbers;
+    const bool has_spellings = row->table->missing_count > 0;
+    uint64_t *keys = e->keys + e->count;
+    float *values = e->values + e->count;
+    const shortcut *next = recipe->shortcuts + term;
+    for (;; next++) {
+        if (next->method == SLOPE && !isnan(numbers[next->column])) {
+            *keys++ = next->key;
+            *values++ = (float)((numbers[next->column] - next->centre) * next->inverse_scale);
+            continue;
+        }
+        const cd_cell *cell = next->method == LEVEL ? &cells[columns[next->column].position] : NULL;
+        if (!cell || has_spellings || !cd_is_plain_level(cell))
+            break;
+        const uint64_t key = cd_level_key(next->key, cell->text, CD_MIN(cell->size, sizeof(cd_bytes)));
+        if (key != next->reference) {
+            *keys++ = key;
+            *values++ = 1;
+        }
+    }
+    e->count = (size_t)(keys - e->keys);
+    return (size_t)(next - recipe->shortcuts);
+}
+
+cd_status cd_add_entries(const cd_recipe *recipe, const cd_row *row, bool names, cd_entries *e, cd_error *err)
+{
+    const size_t terms = recipe->encoding->term_count;
+    make_room(recipe, e, 0, err);
+    for (size_t term = 0; term < terms && err->status == CD_OK; term++) {
+        const size_t first = e->count, first_term = term;
+        term = put_plain_terms(recipe, row, term, e);
+        /* Unless a reference level has put them out of step, only the terms whose keys are new need names. */
+        const bool are_in_step = e->count - first == term - first_term;
+        for (size_t plain = first_term; names && plain < term; plain++) {
+            const size_t count = e->count;
+            if (!are_in_step || !cd_key_set_has_all(recipe->words, e->keys + first + (plain - first_term), 1))
+                put_term(&(task){recipe, row, e, true, (uint32_t)plain, err}, recipe->steps[plain]);
+            e->count = count;
+        }
+        if (term < terms)
+            put_term(&(task){recipe, row, e, names, (uint32_t)term, err}, recipe->steps[term]);
+    }
+    return err->status;
+}
+
+void cd_entries_free(cd_entries *entries)
+{
+    free(entries->keys);
+    free(entries->values);
+    free(entries->sizes);
+    free(entries->levels);
+    cd_tokens_free(&entries->tokens);
+}

@@ -1,0 +1,188 @@
+/* From what a column's cells look like to its kind and notation. */
+#include "features/survey.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+enum { ROWS_FOR_AN_ID = 20, MOST_WARNINGS = 10 };
+
+/* Labels that are not numbers, in up to this share of the rows, are likelier mistakes than classes. */
+static const double share_of_strays = 0.02;
+
+static double distinct_numbers(const cd_census *c)
+{
+    return cd_distinct_count(&c->distinct_numbers) + __builtin_popcountll(c->small_numbers);
+}
+
+static double distinct_values(const cd_census *c)
+{
+    return distinct_numbers(c) + cd_distinct_count(&c->distinct_others);
+}
+
+static cd_kind kind_of_target(const cd_census *c)
+{
+    const double cells = (double)(c->numbers + c->others);
+    const bool are_numbers =
+        distinct_numbers(c) >= 0.9 * distinct_values(c) || (double)c->others <= share_of_strays * cells;
+    return are_numbers && !c->is_padded ? CD_NUMBER : CD_CATEGORY;
+}
+
+static cd_kind kind_of(const cd_column *column, cd_kind forced, const cd_census *c)
+{
+    const uint64_t cells = c->numbers + c->others, lists = c->lists_of_reals + c->lists_of_levels;
+    const bool has_other_role = column->roles & ~(1U << CD_FEATURE | 1U << CD_CROSSED);
+    if (cd_has_role(column, CD_TARGET))
+        return forced ? forced : kind_of_target(c);
+    if (cells + lists == 0)
+        return !has_other_role ? CD_EMPTY : forced ? forced : CD_CATEGORY;
+    if (lists > cells && !has_other_role && !column->basis)
+        return forced == CD_NUMBER || forced == CD_VECTOR || (!forced && c->lists_of_reals > 0) ? CD_VECTOR
+                                                                                                : CD_SET;
+    if (forced)
+        return forced;
+    if (distinct_numbers(c) >= 9 * cd_distinct_count(&c->distinct_others) && !c->is_padded)
+        return CD_NUMBER;
+    if (c->dates == cells)
+        return CD_DATE;
+    return 2 * distinct_values(c) > (double)cells && 2 * c->wordy > cells ? CD_TEXT : CD_CATEGORY;
+}
+
+static cd_evidence evidence_of(const cd_column *column, const cd_census *c)
+{
+    return column->kind == CD_DATE     ? c->of_dates
+           : column->kind == CD_NUMBER ? c->of_numbers
+                                       : (cd_evidence){0};
+}
+
+/* For a column with no cell that settles it. `all` is the evidence of all columns of its kind. */
+static cd_notation notation_by_others(const cd_column *column, const cd_census *c, cd_evidence all,
+                                      char separator)
+{
+    const bool is_date = column->kind == CD_DATE;
+    const cd_evidence own = evidence_of(column, c);
+    /* Beside commas as separators, 1,5 may be a list; that must not turn another column's 1.234 into 1234. */
+    const bool is_weak =
+        all.second > 0 && (all.first > 0 || (!is_date && separator == ',' && own.doubts[0] > 0));
+    if (all.first + all.second > 0 && !is_weak)
+        return cd_notation_of(all, is_date ? CD_DAY_FIRST : CD_DECIMAL_POINT);
+    const bool may_be_thousands = own.doubts[0] < c->numbers && (separator == ';' || all.second > 0);
+    return is_date || own.doubts[0] == 0 || own.doubts[1] > 0 || may_be_thousands ? CD_NO_NOTATION
+                                                                                  : CD_DECIMAL_POINT;
+}
+
+static void settle_notation(const cd_tabular *table, cd_column *column, cd_column_plan *plan,
+                            const cd_census *c, cd_evidence all)
+{
+    const bool is_date = column->kind == CD_DATE;
+    const cd_evidence own = evidence_of(column, c);
+    const cd_notation given = is_date ? table->date_order : table->decimal;
+    column->notation = given ? given : cd_notation_of(own, is_date ? CD_DAY_FIRST : CD_DECIMAL_POINT);
+    if (!column->notation)
+        column->notation = notation_by_others(column, c, all, table->encoding->habits.separator);
+    if (!column->notation)
+        column->notation = plan->usual;
+    plan->is_mixed = own.first > 0 && own.second > 0 && cd_input_file_count(table->input) > 1;
+    const bool is_second = column->notation == CD_DECIMAL_COMMA || column->notation == CD_MONTH_FIRST;
+    column->has_thousands = !is_date && (given || own.doubts[!is_second] > 0 || c->has_thousands);
+    const cd_readings first = is_date ? c->first_date.value : c->first_number.value;
+    plan->origin = (is_second && !isnan(first.second)) || isnan(first.first) ? first.second : first.first;
+    plan->origin /= is_date ? CD_DAY_SECONDS : 1;
+}
+
+bool cd_settle_kinds(cd_tabular *table, const cd_findings *found, cd_encoding *encoding)
+{
+    cd_evidence all[CD_KIND_COUNT] = {{0}};
+    bool has_changed = false;
+    for (size_t c = 0; c < encoding->column_count; c++) {
+        cd_column *column = &encoding->columns[c];
+        const cd_census *census = &found->census[c];
+        const cd_column old = *column;
+        column->kind = kind_of(column, table->plans[c].forced, census);
+        column->has_day = column->kind == CD_DATE && census->dates > census->clocks;
+        column->length = column->kind == CD_VECTOR ? (size_t)census->first_list.value.first : 0;
+        has_changed |=
+            column->kind != old.kind || column->has_day != old.has_day || column->length != old.length;
+        all[column->kind].first += evidence_of(column, census).first;
+        all[column->kind].second += evidence_of(column, census).second;
+    }
+    for (size_t c = 0; c < encoding->column_count; c++) {
+        cd_column *column = &encoding->columns[c];
+        cd_column_plan *plan = &table->plans[c];
+        const cd_notation old = column->notation;
+        const cd_column_plan before = *plan;
+        const cd_evidence own = evidence_of(column, &found->census[c]);
+        column->notation = CD_NO_NOTATION;
+        column->has_thousands = false;
+        if (column->kind == CD_NUMBER || column->kind == CD_DATE)
+            settle_notation(table, column, plan, &found->census[c], all[column->kind]);
+        const bool notation_matters = own.first + own.second + own.doubts[0] + own.doubts[1] > 0;
+        has_changed |= (column->notation != old && notation_matters) || plan->is_mixed != before.is_mixed ||
+                       plan->origin != before.origin;
+    }
+    return has_changed;
+}
+
+/* A column that may be an id needs all of its values counted. */
+cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_census *c)
+{
+    const bool may_be_id =
+        !forced && !c->has_fractions && 5 * distinct_values(c) > 4 * (double)(c->numbers + c->others);
+    if (may_be_id || c->numbers + c->others == 0)
+        return CD_NO_ROUTINE;
+    if (column->kind == CD_NUMBER)
+        return c->of_numbers.first > 0 && c->of_numbers.second == 0 ? CD_PLAIN_NUMBERS : CD_WHOLE_NUMBERS;
+    if (column->kind == CD_CATEGORY)
+        return forced || c->is_padded ? CD_ANY_WORDS : CD_PLAIN_WORDS;
+    return CD_NO_ROUTINE;
+}
+
+/* As id, row_id, IDpol, PassengerId or "Unnamed: 0". */
+static bool is_named_like_an_id(const char *name)
+{
+    const size_t size = strlen(name);
+    const char *last = name + CD_MAX(size, 2) - 2;
+    return strncmp(name, "ID", 2) == 0 || strncmp(name, "Unnamed: ", 9) == 0 ||
+           strcasecmp(name, "index") == 0 ||
+           (strncasecmp(name, "id", 2) == 0 && !islower((unsigned char)name[2])) ||
+           (strcasecmp(last, "id") == 0 && (*last == 'I' || (size > 2 && !isalpha((unsigned char)last[-1]))));
+}
+
+static bool looks_like_an_id(const cd_column *column, const cd_census *c, uint64_t rows)
+{
+    const double share = c->distinct_numbers.level + c->distinct_others.level > 0 ? 0.85 : 0.98;
+    if (distinct_values(c) < share * (double)rows)
+        return false;
+    const bool is_named = is_named_like_an_id(column->name);
+    if (column->kind == CD_CATEGORY)
+        return rows >= (is_named ? 2 : ROWS_FOR_AN_ID);
+    const double span = c->largest - c->smallest + 1;
+    return column->kind == CD_NUMBER && !c->has_fractions &&
+           (is_named ? rows >= 2 : rows >= ROWS_FOR_AN_ID && span == (double)rows);
+}
+
+void cd_warn_of_kinds(const cd_tabular *table, const cd_findings *found)
+{
+    int warnings = 0;
+    for (size_t i = 0; i < table->encoding->column_count && warnings < MOST_WARNINGS; i++) {
+        const cd_column *column = &table->encoding->columns[i];
+        const cd_census *c = &found->census[i];
+        const uint64_t cells = c->numbers + c->others,
+                       alike = CD_MAX(c->is_padded ? 0 : c->numbers, c->dates);
+        if (!cd_has_role(column, CD_FEATURE) || table->plans[i].forced)
+            continue;
+        if (column->kind == CD_CATEGORY && 10 * alike >= 9 * cells)
+            cd_say(table, true,
+                   "'%s' is taken for a category, although all but %ju of its cells are %s; if that is "
+                   "wrong, name "
+                   "the others with --missing, or give --%s; if it is right, --categorical",
+                   column->name, (uintmax_t)(cells - alike), alike == c->dates ? "dates" : "numbers",
+                   alike == c->dates ? "date" : "numeric");
+        else if (looks_like_an_id(column, c, found->rows))
+            cd_say(table, true,
+                   "'%s' looks like an id, as hardly any two rows share a value; --ignore leaves it out",
+                   column->name);
+        else
+            continue;
+        warnings++;
+    }
+}
