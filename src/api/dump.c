@@ -9,6 +9,8 @@
 
 /* The keys to show, in order. */
 typedef struct {
+    const cd_model *whole; /* as it was read, where a part or another scale of it is shown */
+    int output;            /* of --class */
     size_t count;
     size_t *positions; /* in the model */
     char **names;      /* NULL if there are none */
@@ -26,15 +28,73 @@ static double magnitude(const cd_model *model, size_t position)
     return largest;
 }
 
-static int by_falling_magnitude(const void *left, const void *right, void *model)
+static int by_falling_size(const void *left, const void *right, void *sizes)
 {
     const size_t a = *(const size_t *)left, b = *(const size_t *)right;
-    const double difference = magnitude(model, b) - magnitude(model, a);
+    const double difference = ((const double *)sizes)[b] - ((const double *)sizes)[a];
     return difference != 0 ? (difference > 0) - (difference < 0) : (a > b) - (a < b);
 }
 
-static cd_status list_keys(const cd_options *options, const cd_model *model, const cd_names *names,
-                           listing *list, cd_error *err)
+static cd_sort sort_of(const cd_options *options, const cd_model *model)
+{
+    return options->given[OPT_SORT]   ? (cd_sort)options->sort
+           : !options->given[OPT_TOP] ? CD_SORT_BY_KEY
+           : model->encoding          ? CD_SORT_BY_IMPORTANCE
+                                      : CD_SORT_BY_WEIGHT;
+}
+
+/* Of a feature that `train` has not seen, the update state tells about the root of its mean square. */
+static double deviation_of(const cd_model *model, size_t position, size_t *estimates)
+{
+    if (model->deviations && model->deviations[position] >= 0 && isfinite(model->deviations[position]))
+        return model->deviations[position];
+    const size_t outputs = (size_t)model->outputs;
+    const double of_bias = model->squares ? model->squares[model->count * outputs] : 0;
+    ++*estimates;
+    return of_bias > 0 ? sqrt(model->squares[position * outputs] / of_bias) : 1;
+}
+
+/* Of the weight that the model itself has for a shown key, since a table's raw weights take up parts of
+ * others. With --class, only that output counts. */
+static double importance_of(const listing *list, const cd_model *shown, size_t position, size_t *estimates)
+{
+    const cd_model *whole = list->whole;
+    const uint64_t *key =
+        bsearch(&shown->keys[position], whole->keys, whole->count, sizeof *key, cd_compare_keys);
+    if (!key)
+        return 0;
+    const size_t own = (size_t)(key - whole->keys);
+    return deviation_of(whole, own, estimates) *
+           (shown->outputs < whole->outputs
+                ? fabs(whole->weights[own * (size_t)whole->outputs + (size_t)list->output])
+                : magnitude(whole, own));
+}
+
+static cd_status sort_keys(const cd_call *call, const cd_model *model, listing *list, cd_error *err)
+{
+    const cd_sort sort = sort_of(call->options, list->whole);
+    if (sort == CD_SORT_BY_IMPORTANCE && !list->whole->deviations && !list->whole->squares)
+        return cd_fail(err,
+                       "%s does not hold its features' standard deviations, which importance needs; train "
+                       "with --init makes a model that does",
+                       call->options->model);
+    double *sizes = sort == CD_SORT_BY_KEY ? NULL : cd_allocate(model->count, sizeof *sizes, err);
+    if (!sizes)
+        return err->status;
+    size_t estimates = 0;
+    for (const size_t *position = list->positions; position < list->positions + list->count; position++)
+        sizes[*position] = sort == CD_SORT_BY_WEIGHT ? magnitude(model, *position)
+                                                     : importance_of(list, model, *position, &estimates);
+    qsort_r(list->positions, list->count, sizeof *list->positions, by_falling_size, sizes);
+    if (estimates > 0)
+        cd_inform(call->events, "for %zu features, the standard deviation is estimated from the update state",
+                  estimates);
+    free(sizes);
+    return CD_OK;
+}
+
+static cd_status list_keys(const cd_call *call, const cd_model *model, const cd_names *names, listing *list,
+                           cd_error *err)
 {
     list->positions = cd_allocate(model->count, sizeof *list->positions, err);
     list->names = names || list->titles ? cd_allocate(model->count, sizeof *list->names, err) : NULL;
@@ -43,10 +103,10 @@ static cd_status list_keys(const cd_options *options, const cd_model *model, con
     for (size_t position = 0; position < model->count; position++)
         if (magnitude(model, position) > 0)
             list->positions[list->count++] = position;
-    if (options->given[OPT_TOP]) {
-        qsort_r(list->positions, list->count, sizeof *list->positions, by_falling_magnitude, (void *)model);
-        list->count = CD_MIN(list->count, options->top);
-    }
+    if (sort_keys(call, model, list, err) != CD_OK)
+        return err->status;
+    if (call->options->given[OPT_TOP])
+        list->count = CD_MIN(list->count, call->options->top);
     for (size_t i = 0; list->names && i < list->count; i++) {
         const size_t position = list->positions[i];
         const char *name =
@@ -96,12 +156,11 @@ static void print_text(FILE *out, const cd_model *model, listing *list)
 }
 
 static cd_status print_listing(const cd_call *call, const cd_model *model, const cd_names *names,
-                               char *const *titles, cd_error *err)
+                               listing list, cd_error *err)
 {
     const cd_options *options = call->options;
     FILE *out = call->events->out;
-    listing list = {.titles = titles, .style = {'\t', options->table.verbatim}};
-    if (list_keys(options, model, names, &list, err) != CD_OK)
+    if (list_keys(call, model, names, &list, err) != CD_OK)
         goto done;
     if (options->format == CD_FORMAT_JSON)
         cd_export_json(model, list.positions, (const char *const *)list.names, list.count, out, err);
@@ -169,14 +228,15 @@ cd_status cd_dump(cd_call *call, cd_error *err)
 {
     const cd_options *options = call->options;
     const bool exports = options->format == CD_FORMAT_XGBOOST || options->format == CD_FORMAT_LIBLINEAR;
-    if (exports && (options->given[OPT_TOP] || options->only_class || options->names))
+    if (exports &&
+        (options->given[OPT_TOP] || options->given[OPT_SORT] || options->only_class || options->names))
         return cd_fail_usage(
-            err, "--top, --class and --names need --format text or json: another tool's model file "
+            err, "--top, --sort, --class and --names need --format text or json: another tool's model file "
                  "holds every weight, and no names");
 
     cd_model own = {0}, listed = {0}, one_class = {0};
     cd_raw_scale raw = {0};
-    const cd_model *model = call->model ? call->model : &own;
+    const cd_model *const whole = call->model ? call->model : &own, *model = whole;
     cd_names *names = NULL;
     FILE *out = call->events->out;
     if ((!call->model &&
@@ -197,7 +257,11 @@ cd_status cd_dump(cd_call *call, cd_error *err)
         cd_export_liblinear(model, out, err);
     else
         print_listing(call, options->only_class ? &one_class : model, names ? names : call->names,
-                      raw.names ? raw.names + 1 : NULL, err);
+                      (listing){.whole = whole,
+                                .output = options->only_class ? find_class(model, options->only_class) : 0,
+                                .titles = raw.names ? raw.names + 1 : NULL,
+                                .style = {'\t', options->table.verbatim}},
+                      err);
     if (err->status == CD_OK && cd_flush(call->events, err) == CD_OK)
         cd_done(call);
 done:

@@ -47,6 +47,7 @@ CHOICES(pick_name, "best", "1se")
 CHOICES(type_name, "response", "margin", "label")
 CHOICES(dump_format_name, "text", "json", "xgboost", "liblinear")
 CHOICES(data_format_name, "csc", "svm")
+CHOICES(sort_name, "key", "weight", "importance")
 CHOICES(bad_rows_name, "error", "skip")
 CHOICES(split_name, "auto", "columns", "rows")
 CHOICES(device_name, "auto", "cpu", "gpu")
@@ -281,6 +282,9 @@ const cd_option cd_option_table[OPT_COUNT] = {
         "Append a tab and the row's comment, to carry an id through.")},
     [OPT_BY_SLOT] = {OPTION("by-slot", PREDICT, CD_VALUE_FLAG, by_slot, NULL,
         "Print each slot's share of the margin, as SLOT:CONTRIBUTION pairs.")},
+    [OPT_EXPLAIN] = {OPTION("explain", PREDICT, CD_VALUE_INTEGER, explain, "N",
+        "Add the N columns, or keys, that moved each margin most, with their contributions."),
+        FROM_TO(1, INT_MAX)},
     [OPT_THRESHOLD] = {OPTION("threshold", PREDICT | EVAL, CD_VALUE_REAL, threshold, "X",
         "The response that divides the two classes, or above which a label applies, for --type label and the "
         "metrics. "
@@ -291,15 +295,19 @@ const cd_option cd_option_table[OPT_COUNT] = {
     [OPT_CALIBRATION] = {OPTION("calibration", EVAL, CD_VALUE_INTEGER, calibration, "N",
         "Add predicted against actual, in N groups of equal weight from the lowest predictions to the highest."),
         FROM_TO(1, 100000)},
-    [OPT_BY] = {OPTION("by", EVAL, CD_VALUE_TEXT, data.groups.name, "FILE",
-        "Add predicted against actual for each group of rows, which the file gives as one number a row.")},
+    [OPT_BY] = {OPTION("by", EVAL, CD_VALUE_TEXT, table.group, "COL",
+        "Add predicted against actual for each level of this column. For rows of keys, a file of one number a row.")},
     [OPT_TOP] = {OPTION("top", PREDICT | DUMP, CD_VALUE_UNSIGNED, top, "N",
-        "predict prints the N likeliest classes, as CLASS<TAB>PROBABILITY pairs; dump only the N weights largest in "
-        "magnitude, largest first.")},
+        "predict prints the N likeliest classes, as CLASS<TAB>PROBABILITY pairs; dump only the first N weights in "
+        "the order of --sort.")},
     [OPT_CLASS] = {OPTION("class", DUMP, CD_VALUE_TEXT, only_class, "C",
         "That class, label or target alone; with --top, its largest positive weights.")},
-    [OPT_NAMES] = {OPTION("names", DUMP, CD_VALUE_TEXT, names, "FILE",
-        "Lines of KEY<TAB>NAME; adds the name as a last column.")},
+    [OPT_SORT] = {OPTION("sort", DUMP, CD_VALUE_CHOICE, sort, NULL,
+        "The order. Importance is the weight times the feature's standard deviation. If left out, key; with --top, "
+        "weight, or importance for a table's model."),
+        .choice = sort_name},
+    [OPT_NAMES] = {OPTION("names", PREDICT | DUMP, CD_VALUE_TEXT, names, "FILE",
+        "Lines of KEY<TAB>NAME. dump adds the name as a last column; elsewhere it takes the key's place.")},
     [OPT_FORMAT] = {OPTION("format", DUMP, CD_VALUE_CHOICE, format, NULL,
         "Tab-separated text, JSON, or a model file that XGBoost or LIBLINEAR loads."),
         .choice = dump_format_name, .fallback = "text"},

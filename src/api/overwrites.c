@@ -26,7 +26,8 @@ static const char *path_of(const cd_options *options, cd_option_id id)
 {
     const cd_option *option = &cd_option_table[id];
     const bool names_file = option->kind == CD_VALUE_TEXT && option->value &&
-                            (strcmp(option->value, "FILE") == 0 || strcmp(option->value, "MODEL") == 0);
+                            (option->offset == offsetof(cd_options, table.group) ||
+                             strcmp(option->value, "FILE") == 0 || strcmp(option->value, "MODEL") == 0);
     if (!names_file || (id == OPT_MODEL && options->command == CD_CONVERT && !options->given[id]))
         return NULL;
     return *(const char *const *)((const char *)options + option->offset);

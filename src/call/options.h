@@ -102,12 +102,14 @@ typedef enum {
     OPT_TYPE,
     OPT_COMMENTS,
     OPT_BY_SLOT,
+    OPT_EXPLAIN,
     OPT_THRESHOLD,
     OPT_PER_CLASS,
     OPT_CALIBRATION,
     OPT_BY,
     OPT_TOP,
     OPT_CLASS,
+    OPT_SORT,
     OPT_NAMES,
     OPT_FORMAT,
     OPT_SUM,
@@ -136,6 +138,7 @@ typedef enum {
 typedef enum { CD_PICK_BEST, CD_PICK_1SE } cd_pick;
 typedef enum { CD_TYPE_RESPONSE, CD_TYPE_MARGIN, CD_TYPE_LABEL } cd_prediction_type;
 typedef enum { CD_FORMAT_TEXT, CD_FORMAT_JSON, CD_FORMAT_XGBOOST, CD_FORMAT_LIBLINEAR } cd_dump_format;
+typedef enum { CD_SORT_BY_KEY, CD_SORT_BY_WEIGHT, CD_SORT_BY_IMPORTANCE } cd_sort;
 typedef enum { CD_REFUSE_BAD_ROWS, CD_SKIP_BAD_ROWS } cd_bad_row_choice;
 typedef enum { CD_TO_CSC, CD_TO_SVM } cd_data_format;
 
@@ -146,7 +149,7 @@ typedef struct {
     const cd_matrix_arrays *arrays;
     const struct cd_frame *frame;
     cd_label_source labels;
-    cd_numbers weights, offsets, folds, groups;
+    cd_numbers weights, offsets, folds;
 } cd_data;
 
 typedef struct {
@@ -192,7 +195,8 @@ typedef struct {
     int to;     /* a cd_data_format */
     double threshold;
     uint64_t top;
-    int calibration;
+    int calibration, explain;
+    int sort; /* a cd_sort */
     const char *only_class;
     bool compact;
     bool comments, by_slot, per_class, sum, mean, extended, json;

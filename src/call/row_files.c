@@ -23,17 +23,20 @@ static bool is_piped(cd_numbers source)
     return source.name && cd_is_standard_stream(source.name);
 }
 
-cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahead, cd_error *err)
+cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, const char *groups, size_t ahead,
+                            cd_error *err)
 {
     bool rows_are_piped = data->count == 0 && !cd_is_in_memory(data);
     for (size_t i = 0; i < data->count; i++)
         rows_are_piped |= cd_is_standard_stream(data->paths[i]);
-    if (rows_are_piped + is_piped(data->weights) + is_piped(data->offsets) + is_piped(data->groups) > 1)
+    if (rows_are_piped + is_piped(data->weights) + is_piped(data->offsets) +
+            is_piped((cd_numbers){.name = groups}) >
+        1)
         return cd_fail_usage(err,
                              "only one of the data and the files of one number a row can be standard input");
     open_list(&files->weights, data->weights, CD_NOT_NEGATIVE, ahead, err);
     open_list(&files->offsets, data->offsets, CD_ANY_FINITE, ahead, err);
-    open_list(&files->groups, data->groups, CD_ANY_FINITE, ahead, err);
+    open_list(&files->groups, (cd_numbers){.name = groups}, CD_ANY_FINITE, ahead, err);
     return open_list(&files->folds, data->folds, CD_WHOLE, ahead, err);
 }
 

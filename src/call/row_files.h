@@ -16,8 +16,10 @@ typedef struct {
     const double *weights, *offsets, *groups;
 } cd_row_numbers;
 
-/* Reads the first `ahead` numbers of each, so that a mistake in them shows before the rows are read. */
-cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, size_t ahead, cd_error *err);
+/* Reads the first `ahead` numbers of each, so that a mistake in them shows before the rows are read. `groups`
+ * is a path, or NULL. */
+cd_status cd_row_files_open(cd_row_files *files, const cd_data *data, const char *groups, size_t ahead,
+                            cd_error *err);
 
 /* Reads the lists through, and fails unless each has `rows` numbers. They then hold the `kept` ones. */
 cd_status cd_row_files_read_all(cd_row_files *files, size_t rows, cd_range kept, cd_error *err);

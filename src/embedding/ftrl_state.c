@@ -115,11 +115,26 @@ static cd_status resize(double **array, size_t count, cd_error *err)
     return err->status;
 }
 
+/* For the ascending keys that the model is about to have. */
+static cd_status carry_deviations(cd_model *model, const uint64_t *keys, size_t count, cd_error *err)
+{
+    float *deviations = model->deviations ? cd_allocate(count, sizeof *deviations, err) : NULL;
+    for (size_t key = 0, old = 0; deviations && key < count; key++) {
+        while (old < model->count && model->keys[old] < keys[key])
+            old++;
+        deviations[key] = old < model->count && model->keys[old] == keys[key] ? model->deviations[old] : -1;
+    }
+    free(model->deviations);
+    model->deviations = deviations;
+    return err->status;
+}
+
 cd_status cd_ftrl_store(cd_model *model, size_t count, uint64_t *keys, char *rows, cd_ftrl_head *bias,
                         cd_error *err)
 {
     const cd_ftrl rule = cd_ftrl_rule(model);
     const size_t outputs = (size_t)model->outputs, bytes = cd_ftrl_row_bytes(&rule);
+    carry_deviations(model, keys, count, err);
     free(model->keys);
     model->keys = keys;
     model->count = count;

@@ -35,6 +35,7 @@ cd_status cd_model_copy(const cd_model *from, cd_model *to, cd_error *err)
     cd_name_list_copy(&from->names, &to->names, err);
     to->keys = cd_copy_of(from->keys, count, sizeof(uint64_t), err);
     to->weights = cd_copy_of(from->weights, count, row_bytes, err);
+    to->deviations = cd_copy_of(from->deviations, count, sizeof(float), err);
     to->bias = cd_copy_of(from->bias, 1, row_bytes, err);
     to->options = from->options ? cd_copy_of(from->options, strlen(from->options) + 1, 1, err) : NULL;
     to->squares = cd_copy_of(from->squares, count + 1, row_bytes, err);
@@ -71,6 +72,8 @@ void cd_model_drop_zeros(cd_model *model)
         if (k == outputs)
             continue;
         memmove(model->weights + kept * outputs, row, outputs * sizeof *row);
+        if (model->deviations)
+            model->deviations[kept] = model->deviations[j];
         model->keys[kept++] = model->keys[j];
     }
     model->compact = kept < model->count;
@@ -93,6 +96,7 @@ void cd_model_free(cd_model *model)
     free(model->keys);
     free(model->weights);
     free(model->bias);
+    free(model->deviations);
     free(model->options);
     free(model->squares);
     free(model->linear);

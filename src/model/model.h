@@ -25,9 +25,10 @@ typedef struct {
     struct cd_encoding *encoding; /* NULL unless it was trained on a table */
 
     size_t count;
-    uint64_t *keys;  /* ascending */
-    double *weights; /* [count][outputs] */
-    double *bias;    /* [outputs] */
+    uint64_t *keys;    /* ascending */
+    double *weights;   /* [count][outputs] */
+    double *bias;      /* [outputs] */
+    float *deviations; /* [count]: of the features in training, or -1 where that is unknown; or NULL */
 
     double alpha, lambda;
     bool fits_bias, needs_offsets;

@@ -48,10 +48,11 @@ cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_
         (options->bounds && read_bounds(options, inputs, err) != CD_OK) ||
         (options->penalty_factors && cd_read_keyed_numbers(options->penalty_factors, 1, CD_NOT_NEGATIVE,
                                                            &inputs->factors, err) != CD_OK) ||
-        cd_row_files_open(&inputs->training, &options->data, READ_AHEAD, err) != CD_OK)
+        cd_row_files_open(&inputs->training, &options->data, NULL, READ_AHEAD, err) != CD_OK)
         return err->status;
-    return options->given[OPT_VALID] ? cd_row_files_open(&inputs->held_out, &options->valid, READ_AHEAD, err)
-                                     : CD_OK;
+    return options->given[OPT_VALID]
+               ? cd_row_files_open(&inputs->held_out, &options->valid, NULL, READ_AHEAD, err)
+               : CD_OK;
 }
 
 uint64_t cd_train_inputs_hash(const cd_train_inputs *in)

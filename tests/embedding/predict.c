@@ -208,3 +208,17 @@ Test(predict, names_the_device_once)
     gpucd_ok("train rows.svm");
     cr_assert_str_eq(gpucd_ok("predict rows.svm --threads 1").err, "device: cpu, 1 thread\n");
 }
+
+Test(backend_predict, explains_by_key_or_name)
+{
+    use_model((cd_loss){CD_LOGISTIC, 0}, "0 1", "1", "2 -3 0.5 0");
+    write_file("rows", "0 1:1 2:1 3:2 4:9 5:9 # id\n0 3:1\nx\n");
+    write_file("names", "2\tage\x01\n");
+    cr_assert_str_eq(
+        gpucd_ok("predict rows --type margin --explain 2 --names names --comments --bad-rows skip").out,
+        "1\tage\\x01\t-3\t1\t2\tid\n1.5\t3\t0.5\t\nnan\t\n");
+    use_model((cd_loss){CD_SOFTMAX, 0}, "1 2 3", "0 0 0", "1 5 2");
+    cr_assert_str_eq(gpucd_with_input("0 1:2\n0 1:-2\n", "predict --type label --explain 9").out,
+                     "2\t1\t10\n1\t1\t-2\n");
+    assert_fails(gpucd("predict --explain 1 --by-slot"), 2, "cannot be used together");
+}

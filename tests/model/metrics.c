@@ -127,6 +127,8 @@ Test(backend_eval, many_pieces_and_a_file_of_weights)
     assert_metric(metrics, "rows", 500000);
     assert_metric(metrics, "mean_label", 0.25);
     assert_metric(metrics, "auc", 250001.0 / 500000);
+    metrics = parse_json(gpucd_ok("eval rows --json --by weights --threads 3").out);
+    assert_metric(json_item(metrics, "by")->child, "actual", 1);
 }
 
 static void assert_column(const cJSON *object, const char *table, const char *name, const char *expected)

@@ -20,6 +20,21 @@ static bool ranks_rows(const cd_options *options)
     return options->given[OPT_CALIBRATION] || options->plot;
 }
 
+/* A table's level is its last kept cell. */
+static cd_status add_to_level(cd_levels *levels, const cd_scored *piece, size_t row, cd_outcome outcome,
+                              cd_error *err)
+{
+    if (piece->rows->kept_count == 0) {
+        const cd_number_text number = cd_double_text(piece->given.groups[row] + 0.0);
+        return cd_levels_add(levels, number.text, strlen(number.text), outcome, err);
+    }
+    static const char missing[] = "(missing)";
+    size_t size;
+    const char *level = cd_kept_cell(piece->rows, row, piece->rows->kept_count - 1, &size);
+    return cd_levels_add(levels, size > 0 ? level : missing,
+                         size > 0 ? strnlen(level, size) : strlen(missing), outcome, err);
+}
+
 static cd_status add_row(const cd_options *options, cd_findings *part, const cd_scored *piece,
                          const cd_judged_row *row, cd_error *err)
 {
@@ -28,10 +43,8 @@ static cd_status add_row(const cd_options *options, cd_findings *part, const cd_
         return err->status;
     double score;
     const cd_outcome outcome = cd_outcome_of(&part->tally, row, &score);
-    if (options->given[OPT_BY]) {
-        const cd_number_text level = cd_double_text(piece->given.groups[row->row] + 0.0);
-        cd_levels_add(&part->levels, level.text, strlen(level.text), outcome, err);
-    }
+    if (options->given[OPT_BY])
+        add_to_level(&part->levels, piece, row->row, outcome, err);
     return ranks_rows(options) ? cd_ranking_add(&part->ranking, score, outcome, err) : err->status;
 }
 

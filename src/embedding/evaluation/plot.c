@@ -172,7 +172,7 @@ cd_status cd_eval_draw(const cd_options *options, const cd_findings *findings, F
                          err);
     (model->class_count > 0 && !cd_has_many_outputs(model) ? draw_roc : draw_lift)(&d, err);
     if (options->given[OPT_BY])
-        draw_levels(&d, options->data.groups.name, err);
+        draw_levels(&d, options->table.group, err);
     char heading[160];
     (void)snprintf(heading, sizeof heading, "%s loss, on %ju rows", cd_losses[model->loss.kind].name,
                    (uintmax_t)findings->tally.rows);

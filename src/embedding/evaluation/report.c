@@ -1,7 +1,7 @@
 #include "embedding/evaluation/evaluation.h"
 
-#include "base/escape.h"
 #include "io/model/model_file.h"
+#include "io/tabular/csv_writer.h"
 #include "io/text/json.h"
 
 #include <stdlib.h>
@@ -62,10 +62,10 @@ static void add_levels(cJSON *table, const cd_levels *levels, cd_error *err)
 }
 
 /* Numbers are kept as their text. A whole one is printed as it is, and any other with a few digits. */
-static void print_cell(FILE *out, const cJSON *cell)
+static void print_cell(FILE *out, const cJSON *cell, cd_cell_style style, bool *guarded)
 {
     if (cJSON_IsString(cell))
-        cd_print_escaped(out, cell->valuestring);
+        cd_print_cell(out, cell->valuestring, style, guarded);
     else if (cell->valuestring && strpbrk(cell->valuestring, ".e"))
         (void)fprintf(out, "%.7g", strtod(cell->valuestring, NULL));
     else
@@ -73,14 +73,14 @@ static void print_cell(FILE *out, const cJSON *cell)
 }
 
 /* As tab-separated lines under their titles, after a blank line. */
-static void print_table(FILE *out, const cJSON *table)
+static void print_table(FILE *out, const cJSON *table, cd_cell_style style, bool *guarded)
 {
     for (const cJSON *cell = table->child ? table->child->child : NULL; cell; cell = cell->next)
         (void)fprintf(out, "%s%s%s", cell == table->child->child ? "\n" : "", cell->string,
                       cell->next ? "\t" : "\n");
     for (const cJSON *row = table->child; row; row = row->next) {
         for (const cJSON *cell = row->child; cell; cell = cell->next) {
-            print_cell(out, cell);
+            print_cell(out, cell, style, guarded);
             (void)fputc(cell->next ? '\t' : '\n', out);
         }
     }
@@ -104,9 +104,12 @@ cd_status cd_eval_report(const cd_call *call, const cd_findings *findings, cd_er
                    (size_t)options->calibration, err);
     if (options->given[OPT_BY])
         add_levels(cJSON_AddArrayToObject(object, "by"), &findings->levels, err);
+    bool guarded = false;
     for (const cJSON *item = object ? object->child : NULL; item && !options->json; item = item->next)
         if (cJSON_IsArray(item))
-            print_table(call->events->out, item);
+            print_table(call->events->out, item, (cd_cell_style){'\t', options->table.verbatim}, &guarded);
+    if (guarded)
+        cd_inform(call->events, CD_GUARD_NOTE);
     return cd_report(call->events, object,
                      options->json && err->status == CD_OK ? CD_PRINT_JSON : CD_PRINT_NOTHING, err);
 }

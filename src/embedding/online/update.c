@@ -166,7 +166,7 @@ static cd_status learn(updating *work, cd_error *err)
     work->stream.model = work->is_new ? NULL : &work->model;
     work->stream.learner = &work->model;
     if (cd_check_offsets(options, &work->model, err) != CD_OK ||
-        cd_row_files_open(&work->files, &options->data, 0, err) != CD_OK ||
+        cd_row_files_open(&work->files, &options->data, NULL, 0, err) != CD_OK ||
         cd_row_stream_open(&work->stream, work->call, 1, err) != CD_OK)
         return err->status;
     const cd_input *input = work->stream.input;

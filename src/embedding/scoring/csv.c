@@ -30,6 +30,14 @@ cd_status cd_csv_add_text(cd_csv_line *line, const char *text, size_t size, cd_e
     return err->status;
 }
 
+cd_status cd_csv_add_number(cd_csv_line *line, double number, cd_error *err)
+{
+    char *out = start_cell(line, 0, err);
+    if (out)
+        end_cell(line, isnan(number) ? cd_write_nans(out, 1) : cd_format_9g(out, number));
+    return err->status;
+}
+
 static cd_status add_string(cd_csv_line *line, const char *text, cd_error *err)
 {
     return cd_csv_add_text(line, text, strlen(text), err);
@@ -94,13 +102,10 @@ cd_status cd_csv_add_answer(cd_csv_line *line, const double *answer, cd_error *e
         return line->model->scheme == CD_MULTI_LABEL ? add_labels(line, answer, err)
                                                      : add_class(line, *answer, err);
     for (size_t i = 0, count = count_cells(line); i < count && err->status == CD_OK; i++) {
-        if (answer && options->given[OPT_TOP] && i % 2 == 0) {
+        if (answer && options->given[OPT_TOP] && i % 2 == 0)
             add_class(line, answer[i], err);
-            continue;
-        }
-        char *out = start_cell(line, 0, err);
-        if (out)
-            end_cell(line, answer ? cd_format_9g(out, answer[i]) : cd_write_nans(out, 1));
+        else
+            cd_csv_add_number(line, answer ? answer[i] : NAN, err);
     }
     return err->status;
 }

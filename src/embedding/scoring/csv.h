@@ -14,6 +14,7 @@ typedef struct {
 } cd_csv_line;
 
 cd_status cd_csv_add_text(cd_csv_line *line, const char *text, size_t size, cd_error *err);
+cd_status cd_csv_add_number(cd_csv_line *line, double number, cd_error *err);
 
 /* The names of an answer's cells. */
 cd_status cd_csv_add_titles(cd_csv_line *line, cd_error *err);

@@ -2,8 +2,7 @@
 #include "base/escape.h"
 #include "base/memory.h"
 #include "embedding/scoring/answers.h"
-#include "embedding/scoring/csv.h"
-#include "embedding/scoring/scoring.h"
+#include "embedding/scoring/explain.h"
 #include "io/tabular/csv_writer.h"
 #include "io/text/format.h"
 #include "io/text/page.h"
@@ -17,6 +16,7 @@ typedef struct {
     size_t order_capacity;
     double *answer; /* one row's, or one slot's shares */
     size_t answer_capacity;
+    cd_explanation explanation;
     cd_answers answers; /* in place of the page */
     bool guarded;       /* as in cd_csv_line */
 } worker_state;
@@ -25,6 +25,8 @@ typedef struct {
     const cd_call *call;
     const cd_options *options;
     const cd_model *model;
+    size_t reasons; /* in each explanation; 0 without --explain */
+    cd_names *names;
     worker_state *workers;
     bool noted_guard;
 } prediction;
@@ -73,8 +75,10 @@ static cd_status write_row(const prediction *work, worker_state *state, const cd
     const size_t entries = by_slot ? rows->start[row + 1] - rows->start[row] : 0;
     const size_t comment = rows->comments ? rows->comment_start[row + 1] - rows->comment_start[row] : 0;
     const size_t width = cd_answer_width(work->options, work->model);
-    const size_t names =
-        cd_row_is_bad(rows, row) ? 0 : cd_answer_name_bytes(work->options, work->model, state->answer);
+    const size_t names = cd_row_is_bad(rows, row)
+                             ? 0
+                             : cd_answer_name_bytes(work->options, work->model, state->answer) +
+                                   cd_reason_bytes(&state->explanation, work->names);
     char *out =
         cd_page_room(&state->page, (entries + 1) * (width + 1), names + comment * CD_ESCAPE_BYTES, err);
     if (!out)
@@ -88,6 +92,7 @@ static cd_status write_row(const prediction *work, worker_state *state, const cd
         out = write_slots(out, piece, outputs, state, entries);
     } else {
         out = cd_write_answer(out, work->options, work->model, state->answer);
+        out = cd_write_reasons(out, &state->explanation, work->names);
     }
     if (work->options->comments) { /* An id must come through byte for byte, in any encoding. */
         *out++ = '\t';
@@ -108,6 +113,9 @@ static cd_status write_csv_row(const prediction *work, worker_state *state, cons
         cd_csv_add_text(&line, text, size, err);
     }
     cd_csv_add_answer(&line, cd_row_is_bad(rows, row) ? NULL : state->answer, err);
+    if (work->options->given[OPT_EXPLAIN])
+        cd_csv_add_explanation(&line, cd_row_is_bad(rows, row) ? NULL : &state->explanation, work->reasons,
+                               err);
     state->guarded |= line.guarded;
     return cd_csv_end_line(&line, err);
 }
@@ -126,7 +134,10 @@ static cd_status print_titles(void *context, const char *const *kept_names, size
     cd_csv_line line = {.options = work->options, .model = work->model, .page = &page};
     for (size_t i = 0; i < count; i++)
         cd_csv_add_text(&line, kept_names[i], strlen(kept_names[i]), err);
-    if (cd_csv_add_titles(&line, err) == CD_OK && cd_csv_end_line(&line, err) == CD_OK)
+    cd_csv_add_titles(&line, err);
+    if (work->options->given[OPT_EXPLAIN])
+        cd_csv_add_explanation_titles(&line, work->reasons, err);
+    if (err->status == CD_OK && cd_csv_end_line(&line, err) == CD_OK)
         cd_send(work->call->events, page.text, page.size, err);
     note_guard(work, line.guarded);
     free(page.text);
@@ -141,6 +152,9 @@ static cd_status write_piece(void *context, int worker, const cd_scored *piece, 
     cd_reserve(&state->answer, &state->answer_capacity, state->answers.width, sizeof *state->answer, err);
     for (size_t row = 0; row < piece->rows->count && err->status == CD_OK; row++) {
         const bool is_bad = cd_row_is_bad(piece->rows, row);
+        if (!is_bad && work->options->given[OPT_EXPLAIN] &&
+            cd_explain(&state->explanation, work->model, piece, row, work->reasons, err) != CD_OK)
+            return err->status;
         if (!is_bad && !work->options->by_slot)
             cd_find_answer(work->options, work->model, piece->numbers + row * (size_t)work->model->outputs,
                            state->answer);
@@ -181,7 +195,12 @@ static cd_status check_model(void *context, const cd_model *model, cd_error *err
     if (work->model && work->model->encoding && !cd_csv_titles_agree(work->model, model))
         return cd_fail(err, "%s has other classes or targets than the header that was written",
                        work->options->model);
-    return cd_check_answers(work->options, model, err);
+    if (work->model && work->reasons > 0 && work->model->needs_offsets != model->needs_offsets)
+        return cd_fail(err, "%s has other explanations, as only one of the models has offsets",
+                       work->options->model);
+    return cd_check_explanations(work->call, model, err) == CD_OK
+               ? cd_check_answers(work->options, model, err)
+               : err->status;
 }
 
 cd_status cd_predict(cd_call *call, cd_error *err)
@@ -190,9 +209,11 @@ cd_status cd_predict(cd_call *call, cd_error *err)
     cd_scoring scoring = {0};
     prediction work = {.call = call, .options = options};
     if (check_usage(options, err) != CD_OK || cd_scoring_read_model(&scoring, call, err) != CD_OK ||
-        check_model(&work, scoring.model, err) != CD_OK)
+        check_model(&work, scoring.model, err) != CD_OK ||
+        (options->names && cd_read_names(options->names, &work.names, err) != CD_OK))
         goto done;
     work.model = scoring.model;
+    work.reasons = cd_most_reasons(options, work.model);
     if (call->answers)
         call->answers->width = cd_answer_width(options, work.model);
     work.workers = cd_allocate((size_t)options->threads, sizeof *work.workers, err);
@@ -205,10 +226,12 @@ done:
     for (int worker = 0; work.workers && worker < options->threads; worker++) {
         free(work.workers[worker].page.text);
         free(work.workers[worker].order);
+        free(work.workers[worker].explanation.reasons);
         free(work.workers[worker].answer);
         free(work.workers[worker].answers.values);
     }
     free(work.workers);
+    cd_names_free(work.names);
     cd_scoring_free(&scoring);
     return err->status;
 }

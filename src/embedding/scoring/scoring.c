@@ -1,5 +1,7 @@
 #include "embedding/scoring/scoring.h"
 
+#include "call/tables.h"
+
 typedef struct {
     cd_scoring *scoring;
     const cd_score_sink *sink;
@@ -85,18 +87,20 @@ cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_scor
 {
     const cd_options *options = call->options;
     const cd_embedding *table = &scoring->loaded.table;
-    scoring->stream.keeps_dense = scoring->model && !options->by_slot;
+    scoring->stream.keeps_dense = scoring->model && !options->by_slot && !options->given[OPT_EXPLAIN];
+    const char *groups = cd_has_table(options, scoring->model) ? NULL : options->table.group;
     const bool sums = scoring->model ? !options->by_slot : options->sum || options->mean;
     pass work = {.scoring = scoring,
                  .sink = sink,
                  .form = sums ? CD_ROW_SUMS : CD_EACH_ROW,
-                 .in_order = options->reload || options->data.weights.name || options->data.offsets.name,
+                 .in_order =
+                     options->reload || options->data.weights.name || options->data.offsets.name || groups,
                  .reloads = options->reload};
     scoring->stream.hooks = (cd_table_hooks){&work, after_header, before_piece};
     if (!scoring->stream.model)
         scoring->stream.model = scoring->model;
     if ((scoring->model && cd_check_offsets(options, scoring->model, err) != CD_OK) ||
-        cd_row_files_open(&scoring->files, &options->data, 0, err) != CD_OK ||
+        cd_row_files_open(&scoring->files, &options->data, groups, 0, err) != CD_OK ||
         cd_row_stream_open(&scoring->stream, call, table->width, err) != CD_OK)
         return err->status;
     scoring->lookups = cd_lookups_new(&scoring->stream, table, err);

@@ -12,7 +12,7 @@
 #include <cJSON.h>
 #include <stdlib.h>
 
-enum { OWN_TENSORS = 13, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 2 };
+enum { OWN_TENSORS = 14, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 2 };
 
 /* Whether a reader of version 1 would misread the model. */
 static bool needs_version_2(const cd_model *model)
@@ -50,6 +50,8 @@ static size_t list_tensors(const cd_model *model, cd_tensor *tensors)
         tensors[count++] = (cd_tensor){"bound_keys", CD_U64, 1, {bounds->count}, bounds->keys};
         tensors[count++] = (cd_tensor){"bounds", CD_F64, 2, {bounds->count, 2}, bounds->numbers};
     }
+    if (model->deviations)
+        tensors[count++] = (cd_tensor){"deviations", CD_F32, 1, {model->count}, model->deviations};
     return count;
 }
 
@@ -399,6 +401,9 @@ static cd_status read_tensors(cd_safetensors *file, cd_model *model, cd_error *e
     model->keys = read_array(file, "keys", CD_U64, model->count, err);
     model->weights = read_array(file, "weights", CD_F64, model->count * outputs, err);
     model->bias = read_array(file, "bias", CD_F64, outputs, err);
+    cd_tensor deviations;
+    if (cd_safetensors_find(file, "deviations", &deviations, err) == CD_OK && deviations.data)
+        model->deviations = read_array(file, "deviations", CD_F32, model->count, err);
     model->squares = read_state(file, "update_n", (model->count + 1) * outputs, err);
     model->linear = read_state(file, "update_z", (model->count + 1) * outputs, err);
     model->scales = read_state(file, "update_scale", model->count, err);
