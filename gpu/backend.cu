@@ -231,6 +231,7 @@ const cd_backend cd_gpu_backend = {
     .wait = gpu::wait,
     .enter_stream = gpu::enter_stream,
     .run = gpu::run,
+    .run_lanes = gpu::run_lanes,
     .sort = gpu::sort,
     .scan = gpu::scan,
     .claim_keys = gpu::claim_keys,

@@ -30,7 +30,7 @@ struct Cublas {
     {
         function = reinterpret_cast<Function>(library ? dlsym(library, name) : nullptr);
         if (!function && error.status == CD_OK)
-            cd_fail(&error, "%s", dlerror());
+            cd_fail(&error, "cuBLAS cannot be opened (%s)", dlerror());
     }
 
     Cublas()

@@ -70,7 +70,7 @@ void multiply_sparse(cd_queue *base, const cd_sparse_product *p)
         return;
     const int fours = p->stride / CD_LANES_AT_ONCE, warp_bits = cd_bits_for(WARP);
     const int across_bits = CD_MIN(cd_bits_for(fours), warp_bits);
-    const int along_bits = CD_MIN(cd_bits_for(p->entries / p->count / (2 * DEPTH)), warp_bits - across_bits);
+    const int along_bits = CD_MIN(cd_bits_for(p->usual_length / (2 * DEPTH)), warp_bits - across_bits);
     const dim3 grid(blocks_for(p->count << (across_bits + along_bits)), blocks_for(fours, 1 << across_bits));
     const auto kernel = p->kind == CD_IN_DOUBLES          ? add_lines<double, double>
                         : p->kind == CD_FLOATS_TO_DOUBLES ? add_lines<float, double>

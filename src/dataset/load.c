@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "call/setup.h"
+#include "dataset/dense/dense.h"
 #include "io/file/stream.h"
 #include "model/labels.h"
 
@@ -17,7 +18,15 @@ typedef struct {
     cd_label_set *labels;       /* each worker's, for softmax alone, whose outputs take room on the device */
     cd_training_source *source; /* being read */
     atomic_uint_least64_t bytes;
+    bool has_lanes;
 } loading;
+
+/* Whether the options already say that many outputs or folds will be fitted at once. */
+static bool has_lanes(const cd_options *options, cd_loss_kind loss)
+{
+    return loss == CD_SOFTMAX || options->one_vs_rest || options->multi_label || options->given[OPT_CV] ||
+           options->given[OPT_FOLDS];
+}
 
 cd_status cd_training_data_open(const cd_call *call, cd_training_data *data, cd_error *err)
 {
@@ -38,7 +47,10 @@ static cd_status take_piece(void *context, int worker, const cd_rows *rows, cd_e
 {
     loading *load = context;
     const bool held_out = load->source == &load->data->validation;
-    cd_devices_expect(load->data->devices, atomic_fetch_add(&load->bytes, rows->bytes) + rows->bytes);
+    cd_devices *devices = load->data->devices;
+    if (cd_devices_expect(devices, atomic_fetch_add(&load->bytes, rows->bytes) + rows->bytes) &&
+        load->has_lanes)
+        cd_warm_up_blas_for(&load->data->warm_up, devices, rows);
     if (load->labels && !held_out)
         cd_label_set_add(
             &load->labels[worker],
@@ -65,6 +77,7 @@ static cd_status take_names(const cd_call *call, cd_training_data *data, cd_erro
     size_t size;
     char *packed = cd_name_list_pack(cd_input_label_names(data->training.input), &size, err);
     size_t room = size;
+    cd_name_list_free(&data->names);
     if (packed && call->ranks) {
         call->ranks->broadcast(&size, sizeof size, 0);
         if (cd_reserve(&packed, &room, size, 1, err) == CD_OK)
@@ -89,7 +102,10 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
 {
     const int workers = call->options->threads;
     cd_label_set all = {.limit = CD_MAX_CLASSES};
-    loading load = {.call = call, .data = data, .loader = cd_loader_new(data->devices, workers, err)};
+    loading load = {.call = call,
+                    .data = data,
+                    .loader = cd_loader_new(data->devices, workers, err),
+                    .has_lanes = has_lanes(call->options, loss)};
     if (loss == CD_SOFTMAX)
         load.labels = cd_allocate((size_t)workers, sizeof *load.labels, err);
     for (int worker = 0; load.labels && worker < workers; worker++)
@@ -127,6 +143,30 @@ static cd_status load_columns(const cd_call *call, cd_loss_kind loss, cd_trainin
     return cd_dataset_from_columns(data->devices, columns, reservation_for(data, &labels), &data->set, err);
 }
 
+/* Leaves the dataset NULL if the input must be read as rows. */
+static cd_status load_dense(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
+{
+    const cd_dense_rows *dense = NULL, *held_out = NULL;
+    if (call->ranks || call->options->bad_rows == CD_SKIP_BAD_ROWS ||
+        cd_input_dense(data->training.input, &dense, err) != CD_OK || !dense || !dense->labels ||
+        take_names(call, data, err) != CD_OK ||
+        (data->validation.input &&
+         (cd_input_dense(data->validation.input, &held_out, err) != CD_OK || !held_out)))
+        return err->status;
+    if (cd_devices_expect(data->devices, dense->rows * dense->columns * sizeof(float)) &&
+        (has_lanes(call->options, loss) || data->names.count > 2 || cd_has_lists(dense->lists)))
+        cd_warm_up_blas(&data->warm_up, data->devices);
+    cd_label_set labels = {.limit = CD_MAX_CLASSES};
+    if (loss == CD_SOFTMAX)
+        cd_label_set_collect(
+            &labels,
+            &(cd_labelled_rows){.count = dense->rows, .labels = dense->labels, .weights = dense->weights});
+    if (cd_call_await(call, data->devices, err) != CD_OK)
+        return err->status;
+    return cd_dataset_from_dense(data->devices, dense, held_out, reservation_for(data, &labels), &data->set,
+                                 err);
+}
+
 static const char *name_of(const cd_data *data)
 {
     if (data->arrays || data->count > 1)
@@ -137,9 +177,12 @@ static const char *name_of(const cd_data *data)
 cd_status cd_training_data_load(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
 {
     const cd_host_columns *columns = NULL;
-    if (!data->validation.input && cd_input_columns(data->training.input, &columns, err) != CD_OK)
+    if (load_dense(call, loss, data, err) != CD_OK ||
+        (!data->set && !data->validation.input &&
+         cd_input_columns(data->training.input, &columns, err) != CD_OK))
         return err->status;
-    if ((columns ? load_columns(call, loss, data, columns, err) : load_rows(call, loss, data, err)) != CD_OK)
+    if (!data->set &&
+        (columns ? load_columns(call, loss, data, columns, err) : load_rows(call, loss, data, err)) != CD_OK)
         return err->status;
     if (cd_input_unload(data->training.input, err) != CD_OK ||
         (data->validation.input && cd_input_unload(data->validation.input, err) != CD_OK))
@@ -162,10 +205,11 @@ cd_status cd_fail_at_row(const cd_call *call, const cd_training_data *data, size
 
     const bool held_out = row >= cd_training_row_count(data);
     const cd_training_source *source = held_out ? &data->validation : &data->training;
-    if (cd_origins_find(&source->origins, source->input, call->ranks,
-                        held_out ? row - cd_training_row_count(data) : row, place))
+    row -= held_out ? cd_training_row_count(data) : 0;
+    if (cd_origins_find(&source->origins, source->input, call->ranks, row, place))
         return cd_fail(err, "%s: %s", place, cause);
-    return cd_fail(err, "%s: row %zu: %s", name_of(&call->options->data), row + 1, cause);
+    return cd_fail(err, "%s: row %zu: %s", name_of(held_out ? &call->options->valid : &call->options->data),
+                   row + 1, cause);
 }
 
 static void free_source(cd_training_source *source)
@@ -176,6 +220,7 @@ static void free_source(cd_training_source *source)
 
 void cd_training_data_free(cd_training_data *data)
 {
+    cd_warm_up_finish(&data->warm_up);
     cd_dataset_free(data->set);
     cd_name_list_free(&data->names);
     free_source(&data->training);

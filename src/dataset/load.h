@@ -4,6 +4,7 @@
 #include "call/call.h"
 #include "comm/ranks.h"
 #include "dataset/dataset.h"
+#include "dataset/dense/warm_up.h"
 #include "io/input.h"
 #include "model/loss.h"
 
@@ -36,6 +37,7 @@ typedef struct {
     cd_training_source training, validation;
     size_t (*bytes_to_reserve)(const cd_columns *x, int outputs); /* as in cd_reservation */
     bool guesses_loss; /* so that many named classes will be those of softmax */
+    cd_warm_up warm_up;
     cd_dataset *set;
     cd_name_list names; /* of the classes, whose positions the labels are, or of the targets; or empty */
 } cd_training_data;

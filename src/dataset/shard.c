@@ -73,8 +73,7 @@ size_t cd_shard_spare_bytes(const cd_dataset *data, int shard, int outputs)
     return budget - CD_MIN(needed, budget);
 }
 
-/* The entries stay on the device if they fit beside the batches now, and beside the solver later. */
-static void allocate_entries(cd_dataset *data, int shard, bool has_values, size_t batch_bytes)
+void cd_shard_allocate_entries(cd_dataset *data, int shard, bool has_values, size_t batch_bytes)
 {
     cd_queue *queue = data->devices->queues[shard];
     cd_columns *x = &data->shards[shard];
@@ -166,7 +165,7 @@ void cd_shard_from_batches(cd_dataset *data, int shard, const cd_batch *batches,
     const int64_t first_room = CD_MIN(x->entries, (int64_t)CD_MIN(affordable, (size_t)FIRST_ROOM));
     x->count = claim_all_keys(queue, batches, count, first_room, &table);
     number_columns(queue, &table, x);
-    allocate_entries(data, shard, has_values, batch_bytes);
+    cd_shard_allocate_entries(data, shard, has_values, batch_bytes);
     x->start = cd_device_zeros(queue, (size_t)x->count + 1, sizeof *x->start);
     queue->backend->transpose(queue, batches, count, &table, x);
     cd_key_index_free(queue, &table);
@@ -178,7 +177,7 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
     cd_columns *x = &data->shards[shard];
     x->count = (int64_t)columns->count;
     x->entries = columns->start[columns->count];
-    allocate_entries(data, shard, columns->values != NULL, 0);
+    cd_shard_allocate_entries(data, shard, columns->values != NULL, 0);
     x->keys = cd_device_copy_of(queue, columns->keys, columns->count * sizeof *x->keys);
     x->start = cd_device_copy_of(queue, columns->start, (columns->count + 1) * sizeof *x->start);
     cd_upload(queue, x->row, columns->row, (size_t)x->entries * sizeof *x->row);
@@ -188,8 +187,8 @@ void cd_shard_from_columns(cd_dataset *data, int shard, const cd_host_columns *c
 
 void cd_shard_free(cd_queue *queue, cd_columns *x)
 {
-    void *arrays[] = {x->keys,           x->start,      x->row,        x->value,       x->first_segment,
-                      x->segment_column, x->first_tile, x->tile_start, x->total_length};
+    void *arrays[] = {x->keys,           x->start,      x->row,        x->value,        x->first_segment,
+                      x->segment_column, x->first_tile, x->tile_start, x->total_length, x->dense};
     for (size_t i = 0; i < CD_LENGTH(arrays); i++)
         queue->backend->release(queue, arrays[i]);
     *x = (cd_columns){0};

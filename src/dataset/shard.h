@@ -18,6 +18,9 @@ cd_room cd_shard_room(const cd_dataset *data, int shard, const cd_columns *x, bo
  * row arrays. */
 size_t cd_shard_spare_bytes(const cd_dataset *data, int shard, int outputs);
 
+/* The entries stay on the device if they fit beside `batch_bytes` now, and beside the solver later. */
+void cd_shard_allocate_entries(cd_dataset *data, int shard, bool has_values, size_t batch_bytes);
+
 /* These two come between cd_dataset_split and cd_dataset_complete.
  *
  * From batches on the device, in row order, which are spoiled. They take up `batch_bytes` of the budget. */

@@ -66,6 +66,9 @@ struct cd_backend {
 
     /* Runs a stage (device/stage.h) on items 0 to count - 1. */
     void (*run)(cd_queue *queue, int stage, const void *arguments, int64_t count, void *totals);
+    /* Runs a lane stage (device/lanes.h). */
+    void (*run_lanes)(cd_queue *queue, int stage, const void *arguments, cd_lane_shape shape,
+                      cd_lane_sums *totals);
 
     /* A stable sort of pairs by the keys' low `bits`. The inputs stay as they are. */
     void (*sort)(cd_queue *queue, const uint64_t *keys, const uint32_t *items, uint64_t *sorted_keys,

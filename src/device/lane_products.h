@@ -43,7 +43,7 @@ typedef enum {
 typedef struct {
     cd_sparse_kind kind;
     const cd_line *lines;
-    int64_t count, entries; /* of all lines */
+    int64_t count, usual_length; /* of the lines; the second decides how they are dealt out */
     const uint32_t *index;
     const float *value;                            /* NULL if all are 1 */
     const uint8_t *wanted_owners, *wanted_indices; /* if set, other lines or entries are passed over */

@@ -37,13 +37,18 @@ typedef struct {
 
 /* Loops over this thread's share of 0 to count - 1, whose rounds must not depend on each other. The second
  * takes an OpenMP clause, which names the variables that it sums or maximises. */
-#ifdef __CUDACC__
+// NOLINTBEGIN(bugprone-macro-parentheses): `k` is declared
+#if defined(__CUDA_ARCH__)
 #define CD_FOR_SHARE(at, k, count) CD_PRAGMA(unroll 4) for (int k = (at).rank; k < (count); k += (at).sharers)
-#define CD_REDUCE_SHARE(at, k, count, clause) CD_FOR_SHARE(at, k, count)
+#define CD_REDUCE_SHARE(at, k, count, clause) CD_FOR_SHARE (at, k, count)
+#elif defined(__CUDACC__) /* whose pass for the host never runs them */
+#define CD_FOR_SHARE(at, k, count) for (int k = 0; k < (count); k++)
+#define CD_REDUCE_SHARE(at, k, count, clause) CD_FOR_SHARE (at, k, count)
 #else
 #define CD_FOR_SHARE(at, k, count) CD_PRAGMA(omp simd) for (int k = 0; k < (count); k++)
 #define CD_REDUCE_SHARE(at, k, count, clause) CD_PRAGMA(omp simd clause) for (int k = 0; k < (count); k++)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Every sharer must call these, and gets the result. */
 CD_SHARED double cd_shared_sum(cd_lane at, double own)
@@ -91,7 +96,7 @@ CD_SHARED void cd_lane_sums_merge(cd_lane_sums *sums, const cd_lane_sums *other)
  * would keep a CPU's loops from using vectors. */
 CD_SHARED float cd_exp_of_negative(float x)
 {
-    x = x < -50 ? -50 : x;
+    x = x > -50 ? x : -50;
 #ifdef __CUDA_ARCH__
     return expf(x);
 #else

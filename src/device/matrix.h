@@ -63,7 +63,22 @@ typedef struct {
     int64_t tiled_count;
     int64_t *first_tile; /* [count + 1], into `tile_start`; NULL without tiles */
     uint32_t *tile_start;
+
+    /* A dense dataset has this, [count][cd_dense_stride(rows)], and of the arrays above only the keys. */
+    float *dense;
 } cd_columns;
+
+/* Dense columns start at whole cache lines, which fast products need. */
+CD_SHARED int64_t cd_dense_stride(int64_t rows)
+{
+    return cd_divide_up(rows, 32) * 32;
+}
+
+/* Whether products with many vectors are faster with all the zeros than with entries. */
+CD_SHARED bool cd_is_dense(const cd_columns *x)
+{
+    return 4.0 * (double)x->entries >= (double)x->rows * (double)x->count;
+}
 
 CD_SHARED int64_t cd_tile_count(const cd_columns *x)
 {

@@ -43,7 +43,8 @@ static void set_row_array(const cd_solver *s, cd_workspace *space, double **arra
 
 static double *column_array(cd_workspace *space, cd_keyed_values given, double otherwise)
 {
-    return given.count == 0 ? NULL : cd_values_by_column(space, given, 1, otherwise);
+    return given.count == 0 ? NULL
+                            : cd_values_by_column(space->queue, &space->columns.x, given, 1, otherwise);
 }
 
 static void set_up_shard(cd_solver *s, int shard, const cd_problem *problem)
@@ -202,7 +203,7 @@ cd_status cd_single_start_from(cd_solver *s, const cd_model *model, cd_error *er
 {
     const cd_keyed_values given = {model->count, model->keys, model->weights};
     CD_FOR_SHARDS (s, space) {
-        double *weights = cd_values_by_column(space, given, s->outputs, 0);
+        double *weights = cd_values_by_column(space->queue, &space->columns.x, given, s->outputs, 0);
         cd_run_set_trial(space->queue, &(cd_set_trial_args){space->columns, weights},
                          cd_items_in(space, CD_EVERY_WEIGHT));
         space->queue->backend->release(space->queue, weights);

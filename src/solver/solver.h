@@ -20,6 +20,11 @@ typedef struct {
     const double *values;
 } cd_keyed_values;
 
+/* A new device array [width][columns] of each column's numbers, pulled by key from `given`, which has `width`
+ * for each key. A failure stays in the queue. */
+double *cd_values_by_column(cd_queue *queue, const cd_columns *x, cd_keyed_values given, int width,
+                            double otherwise);
+
 typedef struct {
     cd_loss loss;
     cd_scheme scheme;      /* with the dataset's labels and lists, it gives cd_output_label */

@@ -144,10 +144,6 @@ void cd_gather_theta(cd_solver *s, cd_scope scope, int output);
 /* Adds Xd, of all columns, to `xd`. The steps' totals must have gone CD_INTO_PROPOSAL. */
 void cd_scatter_steps(cd_solver *s, cd_scope scope);
 
-/* A new device array [width][columns] of each column's numbers, pulled by key from `given`, which has `width`
- * for each key. A failure stays in the queue. */
-double *cd_values_by_column(cd_workspace *space, cd_keyed_values given, int width, double otherwise);
-
 /* Gives all shards these penalties, as the user sees them. */
 void cd_set_penalties(cd_solver *s, double alpha, double lambda, bool frozen);
 

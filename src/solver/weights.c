@@ -7,10 +7,9 @@
 
 #include <stdlib.h>
 
-double *cd_values_by_column(cd_workspace *space, cd_keyed_values given, int width, double otherwise)
+double *cd_values_by_column(cd_queue *queue, const cd_columns *x, cd_keyed_values given, int width,
+                            double otherwise)
 {
-    cd_queue *queue = space->queue;
-    const cd_columns *x = &space->columns.x;
     cd_key_listing keys = {.keys = cd_device_copy_of(queue, given.keys, given.count * sizeof *given.keys)};
     cd_key_index_reserve(queue, &keys.table, (int64_t)given.count);
     cd_run_claim_listed_keys(queue, &keys, (int64_t)given.count);

@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include "base/memory.h"
+#include "dataset/dense/dense.h"
 #include "dataset/own_rows.h"
 #include "io/model/model_file.h"
 
@@ -48,7 +49,8 @@ static cd_status hash_data(const cd_train_job *job, uint64_t *hash, cd_error *er
     const cd_number_list files[] = {inputs->training.weights, inputs->training.offsets,
                                     inputs->held_out.weights, inputs->held_out.offsets,
                                     inputs->training.folds};
-    if (cd_dataset_fingerprint(job->data.set, hash, err) != CD_OK)
+    if (cd_dataset_make_sparse(job->data.set, err) != CD_OK ||
+        cd_dataset_fingerprint(job->data.set, hash, err) != CD_OK)
         return err->status;
     *hash = cd_hash_pair(*hash, job->data.set->held_out_rows);
     for (size_t i = 0; i < CD_LENGTH(files); i++)
@@ -205,7 +207,7 @@ static cd_status save(cd_checkpoint *checkpoint, const cd_train_job *job, cd_err
 {
     const double start = cd_seconds();
     cd_model model = {0};
-    if (cd_solver_export(job->plan.solver, false, &model, err) == CD_OK && cd_is_first_rank(job->call))
+    if (cd_fitter_export(job->plan.fitter, false, &model, err) == CD_OK && cd_is_first_rank(job->call))
         write_file(checkpoint, job, &model, err);
     cd_model_free(&model);
     const double seconds = cd_seconds() - start;

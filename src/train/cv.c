@@ -27,7 +27,11 @@ typedef struct {
     bool unsure_for_passes;  /* the limit on passes ended a fit that has a validation loss */
     double deadline;
 
-    double *row_weights;      /* room for a fold's */
+    cd_joint *joint;               /* of all folds, while it goes on */
+    cd_copy_result *joint_results; /* [point][copy] */
+    int joint_points, copies;      /* that it has fitted */
+
+    double *row_weights;      /* room for a fold's, and for those that validate it */
     cd_fit_record *fold_fits; /* [fold][room] */
     double *saturated_losses; /* of each fold */
     int *fold_points;         /* how far each fold has come */
@@ -54,18 +58,12 @@ static cd_status weigh(cv_state *s, int fold, cd_error *err)
 {
     const cd_cv_plan *plan = s->plan;
     s->weighed = fold;
-    if (fold != CD_ALL_FOLDS) {
-        cd_folds_select(plan->folds, fold, false, s->row_weights);
-        if (cd_solver_weigh_rows(plan->solver, s->row_weights, err) != CD_OK)
-            return err->status;
-        cd_folds_select(plan->folds, fold, true, s->row_weights);
-        return cd_solver_weigh_validation(plan->solver, s->row_weights, err);
-    }
-    if (cd_solver_weigh_rows(plan->solver, plan->weights, err) != CD_OK ||
-        (plan->start && cd_solver_start_from(plan->solver, plan->start, err) != CD_OK))
-        return err->status;
-    return plan->validation_weights ? cd_solver_weigh_validation(plan->solver, plan->validation_weights, err)
-                                    : CD_OK;
+    if (fold == CD_ALL_FOLDS)
+        return cd_fitter_start(plan->fitter, plan->weights, plan->validation_weights, plan->start, err);
+    double *held_out = s->row_weights + plan->folds->rows.count;
+    cd_folds_select(plan->folds, fold, false, s->row_weights);
+    cd_folds_select(plan->folds, fold, true, held_out);
+    return cd_fitter_start(plan->fitter, s->row_weights, held_out, NULL, err);
 }
 
 static cd_status after_pass(void *context, const cd_fit_report *report, cd_error *err)
@@ -106,35 +104,81 @@ static cd_status note_time_limit(cv_state *s, cd_error *err)
     return s->plan->observer.at_limit(s->plan->observer.context, err);
 }
 
+static cd_fit_record record_of(const cd_fit_report *report)
+{
+    return (cd_fit_record){.objective = report->objective,
+                           .nonzeros = report->nonzeros,
+                           .passes = report->passes,
+                           .converged = report->ending == CD_CONVERGED,
+                           .out_of_passes = report->ending == CD_OUT_OF_PASSES,
+                           .valid_loss = NAN,
+                           .valid_error = NAN};
+}
+
+static void end_joint_fits(cv_state *s)
+{
+    cd_joint_free(s->joint);
+    s->joint = NULL;
+}
+
+/* Fits the next point for all folds. If the solver gives up on one, they go on one at a time. */
+static cd_status fit_folds_jointly(cv_state *s, cd_error *err)
+{
+    cd_copy_result *results = s->joint_results + (size_t)s->joint_points * (size_t)s->copies;
+    s->cv->fold = 0;
+    s->cv->point = s->joint_points;
+    const cd_fit_options options = options_at(s, 0, s->joint_points);
+    if (cd_joint_fit(s->joint, &options, results, err) != CD_OK)
+        return err->status;
+    for (int copy = 0; copy < s->copies; copy++)
+        if (!results[copy].is_sound || results[copy].report.ending == CD_STALLED)
+            end_joint_fits(s);
+    s->joint_points += s->joint != NULL;
+    s->plan->fitter->may_be_joint &= s->joint != NULL;
+    return CD_OK;
+}
+
+/* NULL if that fit must run by itself. */
+static const cd_copy_result *joint_result(cv_state *s, int fold, int point, cd_error *err)
+{
+    const int copy = fold == CD_ALL_FOLDS && s->copies > 0 ? s->plan->folds->count : fold;
+    if (s->joint && point == s->joint_points && fit_folds_jointly(s, err) != CD_OK)
+        return NULL;
+    return point < s->joint_points && copy < s->copies ? &s->joint_results[point * s->copies + copy] : NULL;
+}
+
 static cd_status solve(cv_state *s, int fold, int point, cd_fit_record *record, cd_error *err)
 {
     cd_cv *cv = s->cv;
-    cd_solver *solver = s->plan->solver;
-    if (s->weighed != fold && weigh(s, fold, err) != CD_OK)
+    cd_fitter *fitter = s->plan->fitter;
+    const cd_copy_result *known = joint_result(s, fold, point, err);
+    if (err->status != CD_OK || (!known && s->weighed != fold && weigh(s, fold, err) != CD_OK))
         return err->status;
-    if (s->resumed && cd_solver_start_from(solver, s->resumed, err) != CD_OK)
+    cv->fold = fold;
+    cv->point = point;
+    if (known) {
+        cv->joint_fits++;
+        cv->report = known->report;
+        *record = record_of(&cv->report);
+        record->valid_loss = known->valid_loss;
+        record->valid_error = known->valid_error;
+        record->restraint = (cd_restraint){known->total_gain, known->largest_gain};
+        return note_time_limit(s, err);
+    }
+    if (s->resumed && cd_fitter_start_from(fitter, s->resumed, err) != CD_OK)
         return err->status;
     s->earlier_passes = s->resumed ? cv->journal.passes : 0;
     s->resumed = NULL;
 
-    cv->fold = fold;
-    cv->point = point;
     const cd_fit_options options = options_at(s, fold, point);
-    if (cd_solver_fit(solver, &options, &cv->report, err) != CD_OK)
+    if (cd_fitter_fit(fitter, &options, &cv->report, err) != CD_OK)
         return err->status;
+    cv->joint_fits += fitter->joint != NULL;
     cv->report.passes += s->earlier_passes;
     cv->journal.passes = cv->report.passes;
-    *record = (cd_fit_record){.objective = cv->report.objective,
-                              .nonzeros = cv->report.nonzeros,
-                              .passes = cv->report.passes,
-                              .converged = cv->report.ending == CD_CONVERGED,
-                              .out_of_passes = cv->report.ending == CD_OUT_OF_PASSES,
-                              .valid_loss = NAN,
-                              .valid_error = NAN};
+    *record = record_of(&cv->report);
     if (is_validated(s->plan, fold) &&
-        cd_solver_validation_loss(solver, &record->valid_loss, &record->valid_error, err) != CD_OK)
-        return err->status;
-    if (steers(s->plan, fold) && cd_solver_restraint(solver, &record->restraint, err) != CD_OK)
+        cd_fitter_validate(fitter, steers(s->plan, fold), record, err) != CD_OK)
         return err->status;
     if (fold == CD_ALL_FOLDS && s->plan->observer.after_point(s->plan->observer.context, err) != CD_OK)
         return err->status;
@@ -244,18 +288,33 @@ static void drop_unfinished_fold(cv_state *s)
         pool_folds(s, point);
 }
 
-/* The solver holds one fold at a time, so the first fold scouts how far the path is worth following. If the
- * mean over all folds calls for more, they all go further. */
+static cd_status start_joint_fits(cv_state *s, cd_error *err)
+{
+    const cd_cv_plan *plan = s->plan;
+    const cd_copies copies = {plan->weights, NULL, plan->folds->of_row, plan->folds->count,
+                              plan->joins_path && s->cv->planned > 1};
+    cd_fitter_release(plan->fitter);
+    s->weighed = NO_ROWS;
+    s->copies = copies.folds + copies.with_all_rows;
+    s->joint_results =
+        cd_allocate((size_t)s->cv->path.room * (size_t)s->copies, sizeof *s->joint_results, err);
+    if (s->joint_results)
+        s->joint = cd_joint_new(plan->fitter->data, &plan->fitter->problem, &copies, err);
+    return err->status;
+}
+
+/* The first fold scouts how far the path is worth following. If the mean over all folds calls for more, they
+ * all go further. */
 static cd_status cross_validate(cv_state *s, cd_error *err)
 {
     cd_cv *cv = s->cv;
     const cd_folds *folds = s->plan->folds;
-    s->row_weights = cd_allocate(folds->rows.count, sizeof *s->row_weights, err);
+    s->row_weights = cd_allocate(2 * folds->rows.count, sizeof *s->row_weights, err);
     const int room = cv->path.room;
     s->fold_fits = cd_allocate((size_t)folds->count * (size_t)room, sizeof *s->fold_fits, err);
     s->fold_points = cd_allocate((size_t)folds->count, sizeof *s->fold_points, err);
     s->saturated_losses = cd_allocate((size_t)folds->count, sizeof *s->saturated_losses, err);
-    if (err->status != CD_OK)
+    if (err->status != CD_OK || (s->plan->joins_folds && start_joint_fits(s, err) != CD_OK))
         return err->status;
     cd_folds_saturated_losses(folds, s->plan->loss, s->saturated_losses);
     if (advance_fold(s, 0, room, true, err) != CD_OK)
@@ -311,9 +370,7 @@ static cd_status lay_out(cv_state *s, cd_error *err)
     if (plan->shape.count == 0)
         return cd_path_of_one(&cv->path, plan->fit.alpha, plan->fit.lambda, err);
     if (!plan->resumed && (weigh(s, CD_ALL_FOLDS, err) != CD_OK ||
-                           cd_solver_largest_alpha(plan->solver, &scales->alpha, err) != CD_OK ||
-                           (plan->shape.l1_ratio < 1 &&
-                            cd_solver_largest_curvature(plan->solver, &scales->curvature, err) != CD_OK)))
+                           cd_fitter_scales(plan->fitter, plan->shape.l1_ratio < 1, scales, err) != CD_OK))
         return err->status;
     return cd_path_lay_out(&cv->path, &plan->shape, *scales, err);
 }
@@ -331,7 +388,7 @@ static void forget_limited_fits(cv_state *s)
     }
 }
 
-/* Leaves the solver at the chosen point. Fitting it afresh costs less than keeping every point's weights. */
+/* Leaves the fitter at the chosen point. Fitting it afresh costs less than keeping every point's weights. */
 static cd_status settle(cv_state *s, bool time_was_kept, cd_error *err)
 {
     cd_cv *cv = s->cv;
@@ -367,11 +424,17 @@ cd_status cd_cv_run(cd_cv *cv, const cd_cv_plan *plan, cd_error *err)
     if (lay_out(&s, err) != CD_OK)
         goto done;
     cv->planned = cv->path.count;
-    if ((plan->folds && cross_validate(&s, err) != CD_OK) || follow_path(&s, err) != CD_OK)
+    if (plan->folds && cross_validate(&s, err) != CD_OK)
         goto done;
+    end_joint_fits(&s);
+    if (follow_path(&s, err) != CD_OK)
+        goto done;
+    s.joint_points = 0; /* The chosen fit's weights are needed. */
     s.deadline = start + seconds;
     settle(&s, keeps_time, err);
 done:
+    end_joint_fits(&s);
+    free(s.joint_results);
     free(s.row_weights);
     free(s.fold_fits);
     free(s.fold_points);

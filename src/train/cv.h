@@ -4,9 +4,8 @@
  * and going on from the weights of the fit that was under way. Under MPI, all ranks make the same calls. */
 #pragma once
 
-#include "solver/solver.h"
+#include "train/fitter.h"
 #include "train/folds.h"
-#include "train/path.h"
 
 enum { CD_ALL_FOLDS = -1 };
 
@@ -17,7 +16,7 @@ typedef struct {
     int passes;          /* of the fit under way */
 } cd_journal;
 
-/* Each may read the search and call cd_solver_export. A failure ends the search. */
+/* Each may read the search and call cd_fitter_export. A failure ends the search. */
 typedef struct {
     void *context;
     cd_status (*after_pass)(void *context, const cd_fit_report *report, cd_error *err);
@@ -29,7 +28,7 @@ typedef struct {
 
 /* Everything is borrowed. */
 typedef struct {
-    cd_solver *solver;
+    cd_fitter *fitter;
     cd_loss loss;
     cd_fit_options fit;  /* `max_seconds` covers the whole search; the penalties count if there is no path */
     cd_path_shape shape; /* a count of 0 for no path */
@@ -40,6 +39,10 @@ typedef struct {
     const cd_folds *folds;            /* to choose by cross-validation, or NULL */
     bool pick_one_error;
     bool polish_folds; /* too, if `fit` polishes */
+
+    /* The folds may be fitted in one sweep, and with them the path on all rows. The observer then sees no
+     * weights. */
+    bool joins_folds, joins_path;
 
     const cd_model *start;   /* for fits to all the training rows, or NULL */
     const cd_model *resumed; /* the weights that go with the journal, or NULL */
@@ -56,23 +59,12 @@ typedef struct {
 
     int chosen;
     bool choice_is_unsure; /* a validation loss that the choice rests on is from an unconverged fit */
-    cd_fit_report report;  /* of the chosen point's fit, whose weights the solver is left with */
+    cd_fit_report report;  /* of the chosen point's fit, whose weights the fitter is left with */
     int64_t passes;        /* of all fits */
     int fits, unconverged_fits;
+    int joint_fits; /* that the joint solver has ended, in this run */
 } cd_cv;
 
 cd_status cd_cv_run(cd_cv *cv, const cd_cv_plan *plan, cd_error *err);
 
 void cd_cv_free(cd_cv *cv);
-
-/* validation.c: what a path needs to know of the solver's present weights. The rules of solver.h apply. */
-
-/* The mean loss on the rows of cd_solver_weigh_validation, and the standard error over those rows of half
- * the deviance: a part of the loss that the label alone decides says nothing about the model. */
-cd_status cd_solver_validation_loss(cd_solver *solver, double *mean, double *standard_error, cd_error *err);
-
-/* Costs a sweep of the data. */
-cd_status cd_solver_restraint(cd_solver *solver, cd_restraint *restraint, cd_error *err);
-
-/* The largest curvature of the mean loss along a penalised column, in units of lambda. Costs a sweep. */
-cd_status cd_solver_largest_curvature(cd_solver *solver, double *curvature, cd_error *err);

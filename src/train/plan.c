@@ -1,6 +1,7 @@
 #include "train/train.h"
 
 #include "base/memory.h"
+#include "dataset/dense/dense.h"
 #include "io/text/json.h"
 
 enum { DEFAULT_PATH_POINTS = 50 };
@@ -90,14 +91,33 @@ static cd_status check_init(const cd_train_job *job, cd_error *err)
     return CD_OK;
 }
 
+/* A checkpoint needs the weights of each fit under way, and a plot those at each strength. */
+static cd_status choose_solvers(cd_train_job *job, cd_error *err)
+{
+    cd_cv_plan *plan = &job->plan;
+    cd_dataset *data = job->data.set;
+    cd_fit_options fit = plan->fit;
+    fit.alpha += plan->shape.count; /* Every point of a path has a penalty. */
+    job->fitter.may_be_joint = cd_joint_suits(data, &job->fitter.problem, &fit, 1);
+    plan->joins_folds = plan->folds && !job->options->checkpoint &&
+                        cd_joint_suits(data, &job->fitter.problem, &fit, plan->folds->count);
+    plan->joins_path = !job->options->plot;
+    cd_error missing = {0};
+    if (!(job->fitter.may_be_joint || plan->joins_folds) || !cd_is_dense(data->shards) ||
+        data->devices->backend->open_blas(&missing) == CD_OK)
+        return CD_OK;
+    cd_inform(job->call->events, "the data is dense, but takes the slower sparse path: %s", missing.message);
+    return cd_dataset_make_sparse(data, err);
+}
+
 cd_status cd_train_make_plan(cd_train_job *job, cd_error *err)
 {
     const cd_options *options = job->options;
     if (options->init && check_init(job, err) != CD_OK)
         return err->status;
-    const cd_problem problem = problem_of(job);
+    job->fitter = (cd_fitter){.data = job->data.set, .problem = problem_of(job)};
     job->plan = (cd_cv_plan){
-        .solver = cd_solver_new(job->data.set, &problem, err),
+        .fitter = &job->fitter,
         .loss = job->rows.loss,
         .fit = fit_options_of(job),
         .zero_in_bounds = zero_in_bounds(&job->inputs),
@@ -113,7 +133,7 @@ cd_status cd_train_make_plan(cd_train_job *job, cd_error *err)
             (cd_path_shape){.count = options->given[OPT_PATH] ? options->path : DEFAULT_PATH_POINTS,
                             .l1_ratio = options->l1_ratio,
                             .weakest = options->path_min};
-    return err->status;
+    return choose_solvers(job, err);
 }
 
 static void add_solver_options(cJSON *object, const cd_fit_options *fit, const cd_options *options)

@@ -78,7 +78,7 @@ cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, cd_error *
         plot->point_count = job->cv.path.room;
     }
     cd_model model = {0};
-    if (cd_solver_export(job->plan.solver, false, &model, err) == CD_OK)
+    if (cd_fitter_export(job->plan.fitter, false, &model, err) == CD_OK)
         find_leaders(&model, &plot->leaders[job->cv.point], err);
     cd_model_free(&model);
     return err->status;

@@ -102,7 +102,7 @@ static cd_status write_results(training *t, cd_error *err)
 {
     cd_train_job *job = &t->job;
     cd_phase(job->call->events, "write");
-    if (cd_solver_export(job->plan.solver, !job->options->compact, &job->model, err) != CD_OK ||
+    if (cd_fitter_export(&job->fitter, !job->options->compact, &job->model, err) != CD_OK ||
         cd_train_complete_model(job, err) != CD_OK || !cd_is_first_rank(job->call))
         return err->status;
     if (stage_model(t, err) != CD_OK || cd_plot_write(&t->plot, job, err) != CD_OK)
@@ -128,7 +128,7 @@ static void release(training *t)
     cd_model_free(&t->checkpoint.resumed);
     cd_model_free(&job->model);
     cd_cv_free(&job->cv);
-    cd_solver_free(job->plan.solver);
+    cd_fitter_release(&job->fitter);
     cd_train_rows_free(&job->rows);
     cd_training_data_free(&job->data);
     cd_train_inputs_free(&job->inputs);

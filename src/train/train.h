@@ -44,6 +44,7 @@ typedef struct {
     cd_train_inputs inputs;
     cd_training_data data;
     cd_train_rows rows;
+    cd_fitter fitter;
     cd_cv_plan plan;
     cd_cv cv;
     cd_model model;

@@ -1,4 +1,4 @@
-#include "train/cv.h"
+#include "train/fitter.h"
 
 #include "solver/single.h"
 #include "solver/state.h"

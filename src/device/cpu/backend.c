@@ -116,6 +116,7 @@ const cd_backend cd_cpu_backend = {
     .follow = follow,
     .wait = wait_for,
     .run = cd_cpu_run,
+    .run_lanes = cd_cpu_run_lanes,
     .sort = sort,
     .scan = scan,
     .claim_keys = cd_cpu_claim_keys,

@@ -25,6 +25,8 @@ static inline bool cd_cpu_failed(const cd_queue *queue)
 }
 
 void cd_cpu_run(cd_queue *queue, int stage, const void *arguments, int64_t count, void *totals);
+void cd_cpu_run_lanes(cd_queue *queue, int stage, const void *arguments, cd_lane_shape shape,
+                      cd_lane_sums *totals);
 void cd_cpu_claim_keys(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table);
 void cd_cpu_transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_key_slots *table,
                       const cd_columns *x);

@@ -8,7 +8,6 @@ enum {
     LEAST_DEPTH = 2048, /* of a part of its sums */
     ENOUGH_TASKS = 32,
     MOST_SPARE = 1 << 22, /* numbers in the parts' results */
-    LINES_AT_ONCE = 64,
     ENTRIES_AHEAD = 6,
 };
 
@@ -123,7 +122,7 @@ void cd_cpu_multiply_sparse(cd_queue *queue, const cd_sparse_product *p)
                                                                  ? add_floats_to_doubles
                                                                  : add_floats;
     /* Dealing out short lines a few at a time would take longer than adding them. */
-    const int64_t at_once = CD_MAX(LINES_AT_ONCE, CD_CPU_PARALLEL_ITEMS * p->count / (p->entries + 1));
+    const int64_t at_once = CD_CPU_PARALLEL_ITEMS / (p->usual_length + 1) + 1;
 #pragma omp parallel for schedule(dynamic) if (p->count > at_once)
     for (int64_t first = 0; first < p->count; first += at_once)
         add(p, (cd_range){first, CD_MIN(first + at_once, p->count)});

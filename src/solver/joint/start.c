@@ -1,0 +1,112 @@
+/* Where a joint fit starts: at w = 0 with the best bias, or at a model's weights. */
+#include "solver/joint/state.h"
+
+enum { MOST_BIAS_STEPS = 100 };
+
+/* A margin at which a loss of two classes is nothing beside the smallest size that errors are relative to. */
+static const double SURE_MARGIN = 60;
+
+/* Weighs each problem and its classes. Without offsets, the odds of a class give its best bias. */
+static void weigh_group(cd_joint *j)
+{
+    const ptrdiff_t first = (j->now - j->problems) * j->rows.width;
+    cd_send_lanes(j);
+    cd_run_sum_lane_weights(j->queue, &(cd_sum_lane_weights_args){j->rows}, cd_by_lane(j, j->x.rows),
+                            j->totals);
+    cd_await_totals(j);
+    for (int lane = 0; lane < j->lanes; lane++) {
+        cd_joint_problem *problem = &j->now[lane / j->rows.width];
+        const double inside = j->totals[lane].sum[CD_WEIGHT_INSIDE],
+                     outside = j->totals[lane].sum[CD_WEIGHT_OUTSIDE];
+        const bool has_classes = j->problem.class_count > 0 && j->problem.fits_bias;
+        problem->weight = inside + outside;
+        problem->has_one_class = has_classes && j->rows.width == 1 && (inside == 0 || outside == 0);
+        j->class_weights[first + lane] = inside;
+        const double odds = log(inside / (j->rows.width > 1 ? problem->weight / j->rows.width : outside));
+        const bool has_odds =
+            has_classes && (problem->has_one_class || cd_losses[j->rows.loss.kind].probabilistic);
+        j->lane.bias[lane] = has_odds ? fmax(fmin(odds, SURE_MARGIN), -SURE_MARGIN) : 0;
+    }
+}
+
+/* Errors are relative to the objective, but to no less than 1e-8 of the best that the bias alone can do, nor
+ * 1e-20 of the rows' weight where the margins have no unit. */
+static void fit_biases(cd_joint *j)
+{
+    const cd_joint_view none = {0};
+    cd_find_exact_loss(j);
+    cd_restart_steps(j);
+    j->working = none;
+    for (int step = 0; step <= MOST_BIAS_STEPS && !cd_joint_failed(j); step++) {
+        cd_find_joint_gradient(j, none,
+                               (cd_gradient_plan){.moves = step > 0, .sums_loss = true, .renews = true});
+        bool is_done = true;
+        for (cd_joint_problem *problem = j->now; problem < j->now + j->count; problem++) {
+            problem->smallest_size = fmax(1e-8 * fabs(problem->loss),
+                                          j->problem.class_count > 0 ? 1e-20 * problem->weight : DBL_MIN);
+            problem->is_done = problem->has_one_class || problem->idle_steps > 0 ||
+                               !(problem->foreseen_gap > CD_BEST_BIAS_GAP * cd_problem_size(problem));
+            is_done &= problem->is_done;
+        }
+        if (is_done || step == MOST_BIAS_STEPS)
+            break;
+        for (int lane = 0; lane < j->lanes; lane++)
+            j->lane.momentum[lane] = 0;
+        cd_find_joint_step(j, none);
+    }
+    for (int lane = 0; lane < j->lanes; lane++)
+        j->lane.reach[lane] = 1;
+}
+
+void cd_start_jointly(cd_joint *j)
+{
+    if (!j->is_at_start)
+        j->queue->backend->fill(j->queue, j->weights, 0,
+                                (size_t)(cd_group_count(j) * j->x.count * j->rows.stride) *
+                                    sizeof *j->weights);
+    j->is_at_start = true;
+    j->alpha = j->lambda = 0;
+    for (int group = 0; group < cd_group_count(j); group++) {
+        cd_enter_group(j, group);
+        weigh_group(j);
+        fit_biases(j);
+        cd_leave_group(j);
+    }
+}
+
+cd_status cd_joint_start_from(cd_joint *j, const cd_model *model, cd_error *err)
+{
+    const cd_keyed_values given = {model->count, model->keys, model->weights};
+    double *weights = cd_values_by_column(j->queue, &j->x, given, j->outputs, 0);
+    for (int k = 0; k < j->outputs; k++)
+        j->biases[k] = j->problem.fits_bias ? model->bias[k] : 0;
+    for (int group = 0; group < cd_group_count(j); group++) {
+        cd_enter_group(j, group);
+        cd_send_lanes(j);
+        cd_run_take_weights(j->queue, &(cd_take_weights_args){cd_columns_of(j, j->all), weights},
+                            cd_by_lane(j, j->x.count), NULL);
+    }
+    j->queue->backend->release(j->queue, weights);
+    j->group = -1;
+    j->is_at_start = false;
+    return cd_queue_finish(j->queue, err);
+}
+
+cd_status cd_joint_scales(cd_joint *j, double *alpha, double *curvature, cd_error *err)
+{
+    if (!j->is_at_start)
+        cd_start_jointly(j);
+    *alpha = *curvature = 0;
+    for (int group = 0; group < cd_group_count(j); group++) {
+        if (cd_enter_group(j, group))
+            cd_find_exact_loss(j);
+        cd_restart_steps(j);
+        cd_find_joint_gradient(j, j->all, (cd_gradient_plan){.sums_loss = true, .renews = true});
+        CD_RUN_ON_WEIGHTS(j, j->all, note_lane_curvature, cd_by_lane, j->totals);
+        cd_await_totals(j);
+        for (int lane = 0; lane < j->lanes; lane++)
+            *curvature = fmax(*curvature, j->totals[lane].largest / j->now[lane / j->rows.width].weight);
+        *alpha = fmax(*alpha, cd_prove_group(j));
+    }
+    return cd_queue_finish(j->queue, err);
+}

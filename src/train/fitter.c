@@ -1,0 +1,136 @@
+#include "train/fitter.h"
+
+#include "base/memory.h"
+#include "dataset/dense/dense.h"
+#include "dataset/shard.h"
+
+static cd_status start_single(cd_fitter *f, const cd_model *start, cd_error *err)
+{
+    if (!f->single && cd_dataset_make_sparse(f->data, err) == CD_OK)
+        f->single = cd_solver_new(f->data, &f->problem, err);
+    if (!f->single || cd_solver_weigh_rows(f->single, f->rows.weights, err) != CD_OK ||
+        (start && cd_solver_start_from(f->single, start, err) != CD_OK))
+        return err->status;
+    const double *validation = f->rows.validation_weights;
+    return validation ? cd_solver_weigh_validation(f->single, validation, err) : CD_OK;
+}
+
+cd_status cd_fitter_start(cd_fitter *f, const double *weights, const double *validation_weights,
+                          const cd_model *start, cd_error *err)
+{
+    f->rows = (cd_copies){.weights = weights, .validation_weights = validation_weights};
+    cd_joint_free(f->joint);
+    f->joint = f->may_be_joint ? cd_joint_new(f->data, &f->problem, &f->rows, err) : NULL;
+    f->may_be_joint = f->joint != NULL;
+    if (err->status != CD_OK)
+        return err->status;
+    if (!f->joint)
+        return start_single(f, start, err);
+    return start ? cd_joint_start_from(f->joint, start, err) : CD_OK;
+}
+
+cd_status cd_fitter_start_from(cd_fitter *f, const cd_model *model, cd_error *err)
+{
+    return f->joint ? cd_joint_start_from(f->joint, model, err) : cd_solver_start_from(f->single, model, err);
+}
+
+/* `start` may be NULL. */
+static cd_status hand_over(cd_fitter *f, const cd_model *start, cd_error *err)
+{
+    cd_joint_free(f->joint);
+    f->joint = NULL;
+    f->may_be_joint = false;
+    return start_single(f, start, err);
+}
+
+cd_status cd_fitter_scales(cd_fitter *f, bool wants_curvature, cd_path_scales *scales, cd_error *err)
+{
+    if (f->joint) {
+        if (cd_joint_scales(f->joint, &scales->alpha, &scales->curvature, err) != CD_OK ||
+            (scales->alpha > 0 && isfinite(scales->alpha + scales->curvature)))
+            return err->status;
+        *scales = (cd_path_scales){0};
+        if (hand_over(f, NULL, err) != CD_OK)
+            return err->status;
+    }
+    if (cd_solver_largest_alpha(f->single, &scales->alpha, err) == CD_OK && wants_curvature)
+        cd_solver_largest_curvature(f->single, &scales->curvature, err);
+    return err->status;
+}
+
+/* The single solver's passes are counted on from the joint one's. */
+typedef struct {
+    const cd_fit_options *options;
+    cd_fit_report before;
+} sequel;
+
+static cd_status after_pass(void *context, const cd_fit_report *report, cd_error *err)
+{
+    const sequel *s = context;
+    cd_fit_report own = *report;
+    own.passes += s->before.passes;
+    own.seconds += s->before.seconds;
+    return s->options->after_pass(s->options->context, &own, err);
+}
+
+static cd_status finish_singly(cd_fitter *f, const cd_fit_options *options, cd_fit_report *report,
+                               cd_error *err)
+{
+    sequel s = {options, *report};
+    cd_fit_options rest = *options;
+    rest.max_passes -= s.before.passes;
+    rest.max_seconds = fmax(rest.max_seconds - s.before.seconds, 0);
+    rest.after_pass = options->after_pass ? after_pass : NULL;
+    rest.context = &s;
+    cd_model model = {0};
+    if (cd_joint_export(f->joint, false, &model, err) == CD_OK)
+        hand_over(f, f->result.is_sound ? &model : NULL, err);
+    cd_model_free(&model);
+    if (err->status != CD_OK || cd_solver_fit(f->single, &rest, report, err) != CD_OK)
+        return err->status;
+    report->passes += s.before.passes;
+    report->seconds += s.before.seconds;
+    return CD_OK;
+}
+
+cd_status cd_fitter_fit(cd_fitter *f, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
+{
+    if (!f->joint)
+        return cd_solver_fit(f->single, options, report, err);
+    if (cd_joint_fit(f->joint, options, &f->result, err) != CD_OK)
+        return err->status;
+    *report = f->result.report;
+    const bool has_room = cd_shard_room(f->data, 0, &f->data->shards[0], true) != CD_NO_ROOM;
+    if (!f->result.is_sound || (report->ending == CD_STALLED && has_room))
+        return finish_singly(f, options, report, err);
+    return CD_OK;
+}
+
+cd_status cd_fitter_validate(cd_fitter *f, bool with_restraint, cd_fit_record *record, cd_error *err)
+{
+    if (f->joint) {
+        record->valid_loss = f->result.valid_loss;
+        record->valid_error = f->result.valid_error;
+        if (with_restraint)
+            record->restraint = (cd_restraint){f->result.total_gain, f->result.largest_gain};
+        return CD_OK;
+    }
+    if (cd_solver_validation_loss(f->single, &record->valid_loss, &record->valid_error, err) == CD_OK &&
+        with_restraint)
+        cd_solver_restraint(f->single, &record->restraint, err);
+    return err->status;
+}
+
+cd_status cd_fitter_export(cd_fitter *f, bool with_update_state, cd_model *model, cd_error *err)
+{
+    return f->joint ? cd_joint_export(f->joint, with_update_state, model, err)
+                    : cd_solver_export(f->single, with_update_state, model, err);
+}
+
+void cd_fitter_release(cd_fitter *f)
+{
+    cd_joint_free(f->joint);
+    cd_solver_free(f->single);
+    f->joint = NULL;
+    f->single = NULL;
+}
