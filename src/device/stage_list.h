@@ -119,6 +119,7 @@
     EACH(mark_seen, cd_mark_seen_args)                                                                       \
     EXACT(hash_weights, cd_hash_weights_args)                                                                \
     EACH(keep_squares, cd_keep_squares_args)                                                                 \
+    EACH(list_deviations, cd_list_deviations_args)                                                           \
     EACH(group_by_column, cd_group_by_column_args)                                                           \
     ORDERED(sum_validation_loss, cd_sum_validation_loss_args)                                                \
     EXACT(sum_gains, cd_sum_gains_args)                                                                      \

@@ -269,10 +269,11 @@ cd_status cd_single_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
              .passes = {.options = options},
              .damping = has_corners(s) ? CD_FIRST_DAMPING : CD_LEAST_DAMPING,
              .last_gain = INFINITY};
+    s->is_fitting = true;
     s->deadline = f.progress.began + options->max_seconds;
     cd_set_penalties(s, options->alpha, options->lambda, s->frozen);
     f.may_run_away = !options->classic && cd_may_run_away(s);
-    if (options->polish && !options->classic && cd_sweep_size(s) <= CD_CHEAP_SWEEP)
+    if (options->polish && !options->classic && (options->at_any_cost || cd_sweep_size(s) <= CD_CHEAP_SWEEP))
         f.finest_gain = CD_POLISHED;
     else if (f.may_run_away)
         f.finest_gain = CD_RUNAWAY_GAIN;
@@ -293,6 +294,7 @@ cd_status cd_single_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     cd_widen_smoothing(s);
     s->deadline = INFINITY;
     cd_report_pass(&f.progress);
+    s->is_fitting = false;
     *report = f.progress.report;
     report->gap = cd_relative_gap(&f.progress);
     if (cd_devices_finish(s->devices, err) == CD_OK && !isfinite(s->objective.value))

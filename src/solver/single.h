@@ -10,7 +10,8 @@ cd_status cd_single_start_from(cd_solver *solver, const cd_model *model, cd_erro
 cd_status cd_single_largest_alpha(cd_solver *solver, double *alpha, cd_error *err);
 cd_status cd_single_fit(cd_solver *solver, const cd_fit_options *options, cd_fit_report *report,
                         cd_error *err);
-cd_status cd_single_export(cd_solver *solver, bool with_update_state, cd_model *model, cd_error *err);
+cd_status cd_single_export(cd_solver *solver, bool with_update_state, bool with_deviations, cd_model *model,
+                           cd_error *err);
 void cd_single_free(cd_solver *solver);
 
 /* Takes these labels in place of the dataset's. Weighing the rows or restarting must come next. */

@@ -169,6 +169,7 @@ static void start_from_zero(cd_solver *s)
     cd_fit_bias(s);
     s->smallest_size =
         fmax(isfinite(s->smallest_size) ? s->smallest_size : DBL_MIN, 1e-8 * fabs(s->objective.true_value));
+    s->null_loss = s->objective.true_value / s->shards->rows.weight_scale;
     s->bias_is_best = true;
 }
 

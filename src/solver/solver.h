@@ -69,7 +69,8 @@ typedef struct {
     bool classic; /* needs every shard to have all columns */
 
     double tolerance;
-    bool polish; /* go on to rounding if that is cheap */
+    bool polish;      /* go on to rounding if that is cheap */
+    bool at_any_cost; /* or even if it is not */
     int max_passes;
     bool exact_passes;  /* run max_passes, converged or not */
     double max_seconds; /* INFINITY for no limit */
@@ -100,7 +101,8 @@ cd_status cd_solver_fit(cd_solver *solver, const cd_fit_options *options, cd_fit
 cd_status cd_solver_weigh_validation(cd_solver *solver, const double *weights, cd_error *err);
 
 /* Fills a zeroed model with everything but `options`, on every rank. Keys that only held-out rows have are
- * left out. The state for online updates costs a sweep of the data, and cannot be had during a fit. */
+ * left out. The deviations and the state for online updates cost a sweep of the data each, and cannot be had
+ * during a fit. */
 cd_status cd_solver_export(cd_solver *solver, bool with_update_state, cd_model *model, cd_error *err);
 
 void cd_solver_free(cd_solver *solver); /* Accepts NULL. */

@@ -49,6 +49,7 @@ struct cd_solver {
     int outputs, class_count;
     double *classes;
     bool frozen;                        /* while the unpenalised weights are fitted alone */
+    bool is_fitting;                    /* cd_single_fit is under way */
     bool bias_is_best;                  /* nothing has moved since the start from zero weights */
     double total_weight, alpha, lambda; /* as the user sees them */
 
@@ -56,6 +57,7 @@ struct cd_solver {
     cd_objective objective;
     /* Outside these columns, weights, trials and remembered steps are all 0. */
     cd_scope_kind moving;
+    double null_loss;     /* the weighted sum at w = 0 with the best bias, as the user sees it */
     double smallest_size; /* errors are relative to the objective, or to this if it is larger */
 
     int past_steps, most_past_steps;

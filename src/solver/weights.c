@@ -69,7 +69,14 @@ static void fetch_by_key(const cd_workspace *space, const double *from, double *
     cd_device_read(space->queue, to, c->magnitude, (size_t)count * sizeof *to);
 }
 
-/* After a gather of the row weights. */
+/* These two come after a gather of the row weights. */
+static void fetch_deviations(const cd_workspace *space, float *to)
+{
+    const cd_column_state *c = &space->columns;
+    cd_run_list_deviations(space->queue, &(cd_list_deviations_args){*c, (void *)c->magnitude}, c->x.count);
+    cd_device_read(space->queue, to, c->magnitude, (size_t)c->x.count * sizeof *to);
+}
+
 static void fetch_moments(const cd_workspace *space, double *to, cd_error *err)
 {
     const size_t count = (size_t)space->columns.x.count;
@@ -139,6 +146,8 @@ static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *seen, cd_erro
             cd_device_read(space->queue, model->scales + first, space->columns.largest,
                            count * sizeof *model->scales);
         }
+        if (model->deviations)
+            fetch_deviations(space, model->deviations + first);
         if (model->moments)
             fetch_moments(space, model->moments + 2 * first, err);
         if (seen)
@@ -148,6 +157,7 @@ static void fetch_columns(cd_solver *s, cd_model *model, uint64_t *seen, cd_erro
     allgather(s, model->keys, sizeof *model->keys);
     allgather(s, model->weights, outputs * sizeof(double));
     allgather(s, model->squares, outputs * sizeof(double));
+    allgather(s, model->deviations, sizeof(float));
     allgather(s, model->scales, sizeof(double));
     allgather(s, model->moments, 2 * sizeof(double));
     allgather(s, seen, sizeof *seen);
@@ -187,6 +197,7 @@ static void keep_seen_keys_in_order(cd_model *model, const uint64_t *seen, bool 
     pick_rows(&model->keys, sizeof *model->keys, order, kept, err);
     pick_rows(&model->weights, (size_t)model->outputs * sizeof(double), order, kept, err);
     pick_rows(&model->squares, (size_t)model->outputs * sizeof(double), order, kept, err);
+    pick_rows(&model->deviations, sizeof(float), order, kept, err);
     pick_rows(&model->scales, sizeof(double), order, kept, err);
     pick_rows(&model->moments, 2 * sizeof(double), order, kept, err);
     model->count = kept;
@@ -213,7 +224,8 @@ static void finish_update_state(const cd_solver *s, cd_model *model)
         model->scales[j] *= root;
 }
 
-cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model, cd_error *err)
+cd_status cd_single_export(cd_solver *s, bool with_update_state, bool with_deviations, cd_model *model,
+                           cd_error *err)
 {
     const size_t features = s->data->features, outputs = (size_t)s->outputs;
     const size_t most = s->devices->ranks ? INT32_MAX : UINT32_MAX;
@@ -236,6 +248,7 @@ cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model
         model->moments =
             s->shards->columns.penalties.deviation ? cd_allocate(features, 2 * sizeof(double), err) : NULL;
     }
+    model->deviations = with_deviations ? cd_allocate(features, sizeof(float), err) : NULL;
     uint64_t *seen = s->data->held_out_rows ? cd_allocate(features, sizeof *seen, err) : NULL;
     if (cd_model_allocate(model, features, err) == CD_OK) {
         for (int k = 0; k < s->class_count; k++)
@@ -243,7 +256,7 @@ cd_status cd_single_export(cd_solver *s, bool with_update_state, cd_model *model
         export_bias(s, model->bias);
         if (with_update_state)
             sum_curvatures(s, s->per_output);
-        if (model->moments) {
+        if (model->moments || model->deviations) {
             cd_find_derivatives(s, 0, CD_FOR_VARIANCES);
             cd_gather_moments(s, CD_EVERY_COLUMN);
         }

@@ -59,6 +59,19 @@ CD_SHARED void cd_stage_keep_squares(const cd_keep_squares_args *a, int64_t colu
     a->columns.diagonal[a->output * a->columns.x.count + column] = a->scale * a->columns.moments[column].hxx;
 }
 
+/* Each column's standard deviation, after a gather of the row weights. */
+typedef struct {
+    cd_column_state columns;
+    float *deviations;
+} cd_list_deviations_args;
+
+CD_SHARED void cd_stage_list_deviations(const cd_list_deviations_args *a, int64_t column)
+{
+    const cd_ordered_sums totals = a->columns.pass->pairs;
+    const double spread = cd_centred_parabola(a->columns.moments[column], totals, true).curvature;
+    a->deviations[column] = (float)sqrt(spread / totals.sum[CD_SUM_H]);
+}
+
 /* From [outputs][count] to [count][outputs], with 0 for -0. */
 typedef struct {
     const double *from;

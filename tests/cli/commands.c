@@ -53,6 +53,23 @@ Test(dump, refuses_before_printing_anything)
     cr_assert_str_empty(result.out);
 }
 
+/* The weights are 100, 2 and 30, and the deviations 0.005, 50 and 0.5. */
+Test(backend_importance, is_weight_times_deviation)
+{
+    write_file("rows", "0\n1 1:0.01\n200 2:100\n201 1:0.01 2:100\n30 3:1\n31 1:0.01 3:1\n230 2:100 3:1\n231 "
+                       "1:0.01 2:100 3:1\n");
+    const char *const ways[] = {"", "--compact", "--gpus 0,0 --split rows", "--gpus 0,0 --split columns"};
+    for (size_t i = 0; i < CD_LENGTH(ways); i++) {
+        gpucd_ok("train rows --loss squared --lambda 0 %s", ways[i]);
+        cr_assert_str_eq(shell("gpucd dump --sort importance | cut -f 1 | xargs").out, "bias 2 3 1\n");
+    }
+    cr_assert_str_eq(shell("gpucd dump --top 2 | cut -f 1 | xargs").out, "bias 1 3\n");
+    assert_status(gpucd_with_input("0.1 0:1\n", "update"), 0);
+    cr_assert_str_eq(shell("gpucd dump --sort importance --top 3 | cut -f 1 | xargs").out, "bias 2 3 1\n");
+    assert_fails(gpucd("dump --sort importance -m '%s'", source_path("tests/io/files/logistic.liblinear")), 1,
+                 "standard deviations");
+}
+
 Test(info, describes_a_dataset)
 {
     const outcome result =

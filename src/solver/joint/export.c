@@ -73,6 +73,9 @@ static void keep_keys(const cd_joint *j, const uint64_t *keys, const cd_column_f
         if (facts[column].is_unseen)
             continue;
         model->keys[kept] = keys[column];
+        const cd_column_facts *of = &facts[column];
+        model->deviations[kept] = (float)sqrt(
+            fmax(j->problem.fits_bias ? of->variance : of->square - of->true_mean * of->true_mean, 0));
         if (model->scales)
             model->scales[kept] = facts[column].largest * root;
         if (model->moments) {
@@ -99,6 +102,7 @@ static cd_status allocate_model(const cd_joint *j, size_t count, bool with_updat
                    .needs_offsets = j->rows.offset != NULL,
                    .total_weight = j->total_weight,
                    .positive = problem->positive};
+    model->deviations = cd_allocate(count, sizeof(float), err);
     if (with_update_state) {
         model->squares = cd_allocate(count + 1, (size_t)j->outputs * sizeof(double), err);
         model->scales = cd_allocate(count, sizeof(double), err);

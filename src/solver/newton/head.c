@@ -117,6 +117,14 @@ static void take_columns(cd_solver *s, const cd_listed_column *list, plan chosen
         head->shift[head->count] = -1;
 }
 
+void cd_take_whole_head(cd_solver *s)
+{
+    const cd_listed_column *list = NULL;
+    const int count = cd_list_first_columns(s, (int)s->data->features + 1, &list);
+    take_columns(s, list, (plan){.count = count, .classes = 1});
+    s->head.share = 1;
+}
+
 static uint64_t fingerprint(const cd_listed_column *columns, int count)
 {
     uint64_t sum = 0;

@@ -3,6 +3,7 @@
  * each. */
 #pragma once
 
+#include "dense/gram.h"
 #include "dense/lasso.h"
 #include "device/backend.h"
 #include "solver/newton/head_stages.h"
@@ -36,6 +37,15 @@ void cd_reform_head(cd_solver *s);
 
 /* Forms the Hessian of the chosen columns. Returns false if the time ran out, or on failure. */
 bool cd_form_hessian(cd_solver *s);
+
+/* For a single output: chooses every column, the heavier by their priorities, and leaves the Hessian zeroed.
+ * The head must be emptied before the next fit. */
+void cd_take_whole_head(cd_solver *s);
+
+/* Hands over the entries of such a head and the rows' `curvature`, a tile of this process's rows at a time.
+ */
+typedef void cd_tile_visitor(void *context, const cd_gram_tile *tile, cd_range rows, const double *curvature);
+void cd_visit_head(cd_solver *s, cd_tile_visitor *visit, void *context);
 
 /* Room for the stage newton_gradient to write the weights to, [outputs][count]. NULL on failure. */
 cd_head_weight *cd_expect_head_weights(cd_solver *s);

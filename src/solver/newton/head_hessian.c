@@ -15,7 +15,10 @@ typedef struct {
     const cd_range *entries; /* [count][stripes]: among those of each column's own shard */
     int64_t *start;          /* [width + 1] */
     double *c;               /* [3][tile_rows] */
+    cd_gram_tile tile;
     cd_gram_rows rows;
+    cd_tile_visitor *visit; /* takes the tiles in place of the Hessian, unless it is NULL */
+    void *context;
 } forming;
 
 static void find_stripes(forming *f)
@@ -99,11 +102,9 @@ static const double *load_tile(forming *f, cd_range stripes)
                                          f->first->rows.curvature, curvature};
     cd_run_copy_curvature(f->first->queue, &args, (int64_t)cells);
     cd_collect_pinned(s, entries, count * sizeof *entries);
-    const cd_gram_tile loaded = {head->sparse, head->width - head->sparse, (int)rows, f->start,
-                                 entries,      head->shift + head->sparse};
-    return !cd_solver_failed(s) && cd_gram_load(&f->rows, loaded, &s->shards->queue->error) == CD_OK
-               ? curvature
-               : NULL;
+    f->tile = (cd_gram_tile){head->sparse, head->width - head->sparse, (int)rows, f->start,
+                             entries,      head->shift + head->sparse};
+    return cd_solver_failed(s) ? NULL : curvature;
 }
 
 /* The part of a block that ties output k to output l. */
@@ -163,10 +164,10 @@ static void complete_blocks(cd_solver *s)
 }
 
 /* Returns false if the time ran out. Ranks that divide the rows have tiles of their own, and clocks too. */
-static bool add_rows(cd_solver *s, const cd_workspace *first_shard, const cd_workspace *end)
+static bool add_rows(forming f)
 {
+    cd_solver *s = f.solver;
     cd_error *err = &s->shards->queue->error;
-    forming f = {.solver = s, .first = first_shard, .end = end};
     find_stripes(&f);
     f.start = cd_allocate((size_t)s->head.width + 1, sizeof *f.start, err);
     f.c = cd_allocate(3 * (size_t)f.tile_rows, sizeof *f.c, err);
@@ -176,13 +177,33 @@ static bool add_rows(cd_solver *s, const cd_workspace *first_shard, const cd_wor
             break;
         const double *curvature =
             load_tile(&f, (cd_range){first, CD_MIN(first + f.stripes_of_tile, f.stripes.count)});
-        if (curvature)
-            add_tile(&f, curvature, f.rows.tile.rows);
+        const int64_t start = f.first->columns.x.first_row, row = first * f.stripes.period;
+        if (curvature && f.visit)
+            f.visit(f.context, &f.tile,
+                    (cd_range){start + row, start + CD_MIN(row + f.tile.rows, f.first->rows.count)},
+                    curvature);
+        else if (curvature && cd_gram_load(&f.rows, f.tile, err) == CD_OK)
+            add_tile(&f, curvature, f.tile.rows);
     }
     free(f.start);
     free(f.c);
     cd_gram_free(&f.rows);
     return first >= f.stripes.count;
+}
+
+static bool add_all_rows(cd_solver *s, cd_tile_visitor *visit, void *context)
+{
+    const int together = s->data->splits_rows ? 1 : s->devices->count;
+    for (const cd_workspace *space = s->shards; space < s->shards + s->devices->count; space += together)
+        if (space->rows.count > 0 &&
+            !add_rows((forming){s, space, space + together, .visit = visit, .context = context}))
+            return false;
+    return true;
+}
+
+void cd_visit_head(cd_solver *s, cd_tile_visitor *visit, void *context)
+{
+    add_all_rows(s, visit, context);
 }
 
 bool cd_form_hessian(cd_solver *s)
@@ -193,11 +214,7 @@ bool cd_form_hessian(cd_solver *s)
         memset(lasso->hessian, 0, numbers * sizeof *lasso->hessian);
         cd_cholesky_clear(&lasso->factor);
     }
-    const int together = s->data->splits_rows ? 1 : s->devices->count;
-    bool is_whole = true;
-    for (const cd_workspace *space = s->shards; space < s->shards + s->devices->count; space += together)
-        is_whole = is_whole && (space->rows.count == 0 || add_rows(s, space, space + together));
-    if (cd_any_rank(s->devices, !is_whole) || cd_solver_failed(s))
+    if (cd_any_rank(s->devices, !add_all_rows(s, NULL, NULL)) || cd_solver_failed(s))
         return false;
     for (cd_lasso *lasso = lassos; lasso < end; lasso++)
         cd_add_over_rows(s->data, lasso->hessian, numbers);

@@ -99,7 +99,7 @@ static cd_status keep_weights(cd_solver *s, cd_error *err)
 {
     cd_turns *t = s->turns;
     cd_model other = {0}, *model = t->common.keys ? &other : &t->common;
-    if (cd_single_export(s, false, model, err) == CD_OK) {
+    if (cd_single_export(s, false, false, model, err) == CD_OK) {
         free(t->outputs[t->turn].weights);
         t->outputs[t->turn] = (kept_output){model->count, t->common.keys, model->weights, model->bias[0]};
         model->weights = NULL;
@@ -268,7 +268,7 @@ static cd_status export_squares(cd_solver *s, cd_model *model, cd_error *err)
     model->squares = cd_allocate(model->count + 1, outputs * sizeof(double), err);
     for (size_t k = 0; k < outputs && cd_solver_take_turn(s, (int)k, err) == CD_OK; k++) {
         cd_model one = {0};
-        if (cd_single_export(s, true, &one, err) == CD_OK) {
+        if (cd_single_export(s, true, false, &one, err) == CD_OK) {
 #pragma omp parallel for if (model->count >= CD_ROWS_WORTH_THREADS)
             for (size_t j = 0; j <= model->count; j++)
                 model->squares[j * outputs + k] = one.squares[j];
@@ -282,9 +282,10 @@ cd_status cd_solver_export(cd_solver *s, bool with_update_state, cd_model *model
 {
     cd_turns *t = s->turns;
     if (!t)
-        return cd_single_export(s, with_update_state, model, err);
+        return cd_single_export(s, with_update_state, !s->is_fitting, model, err);
     if ((t->fitting && keep_weights(s, err) != CD_OK) ||
-        cd_single_export(s, with_update_state, model, err) != CD_OK || widen(t, model, err) != CD_OK)
+        cd_single_export(s, with_update_state, !s->is_fitting, model, err) != CD_OK ||
+        widen(t, model, err) != CD_OK)
         return err->status;
     return with_update_state ? export_squares(s, model, err) : CD_OK;
 }
