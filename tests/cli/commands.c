@@ -59,7 +59,7 @@ Test(backend_importance, is_weight_times_deviation)
     write_file("rows", "0\n1 1:0.01\n200 2:100\n201 1:0.01 2:100\n30 3:1\n31 1:0.01 3:1\n230 2:100 3:1\n231 "
                        "1:0.01 2:100 3:1\n");
     const char *const ways[] = {"", "--compact", "--gpus 0,0 --split rows", "--gpus 0,0 --split columns"};
-    for (size_t i = 0; i < CD_LENGTH(ways); i++) {
+    for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         gpucd_ok("train rows --loss squared --lambda 0 %s", ways[i]);
         cr_assert_str_eq(shell("gpucd dump --sort importance | cut -f 1 | xargs").out, "bias 2 3 1\n");
     }
