@@ -28,20 +28,26 @@ def popular(values: Sequence[str]) -> str:
     return values[int(len(values) * draw() ** 2)]
 
 
-def impression(weights: dict[str, float]) -> str:
-    names = [f"{field}={popular(values)}" for field, values in FIELDS.items()]
+def impression(weights: dict[str, float]) -> tuple[str, str]:
+    """One row, as libsvm text and as CSV."""
+    cells = [popular(values) for values in FIELDS.values()]
+    names = [f"{field}={cell}" for field, cell in zip(FIELDS, cells, strict=True)]
     relevance = (1 + int(99 * draw())) / 100
     margin = BIAS + sum(weights[name] for name in names) + RELEVANCE_WEIGHT * relevance
     clicked = draw() < 1 / (1 + math.exp(-margin))
     entries = [f"{KEYS[name]}:1" for name in names] + [f"{KEYS['relevance']}:{relevance}"]
-    return f"{int(clicked)} {' '.join(entries)}\n"
+    cells += [str(relevance), "yes" if clicked else "no"]
+    return f"{int(clicked)} {' '.join(entries)}\n", f"{','.join(cells)}\n"
 
 
 def main() -> None:
     folder = Path(__file__).parent
     weights = {name: 6 * draw() - 3 if draw() < 0.3 else 0.0 for name in NAMES}
-    (folder / "train.svm").write_text("".join(impression(weights) for _ in range(2000)))
-    (folder / "test.svm").write_text("".join(impression(weights) for _ in range(500)))
+    header = f"id,{','.join(FIELDS)},relevance,clicked\n"
+    for name, ids in {"train": range(1, 2001), "test": range(2001, 2501)}.items():
+        rows = {number: impression(weights) for number in ids}
+        (folder / f"{name}.svm").write_text("".join(text for text, _ in rows.values()))
+        (folder / f"{name}.csv").write_text(header + "".join(f"{n},{csv}" for n, (_, csv) in rows.items()))
     (folder / "names.tsv").write_text("".join(f"{key}\t{name}\n" for name, key in KEYS.items()))
 
 

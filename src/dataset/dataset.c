@@ -159,8 +159,10 @@ cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, 
     cd_allreduce_on_host(devices, (int64_t *)&of_entries, 1);
     const size_t rows = cd_own_count(data);
     *fingerprint = cd_hash_over_rows(data, data->labels, rows * sizeof(double), of_entries);
-    if (data->weights)
-        *fingerprint = cd_hash_over_rows(data, data->weights, rows * sizeof(double), *fingerprint);
+    const double *const optional[] = {data->weights, data->offsets, data->folds};
+    for (size_t i = 0; i < CD_LENGTH(optional); i++)
+        if (optional[i])
+            *fingerprint = cd_hash_over_rows(data, optional[i], rows * sizeof(double), *fingerprint);
     if (cd_has_lists(data->lists))
         *fingerprint =
             cd_hash_over_rows(data, data->lists.labels, cd_listed_count(data->lists, rows) * sizeof(double),
@@ -177,6 +179,9 @@ void cd_dataset_free(cd_dataset *data)
             cd_shard_free(data->devices->queues[shard], &data->shards[shard]);
     free(data->labels);
     free(data->weights);
+    free(data->offsets);
+    free(data->folds);
+    free(data->groups);
     free((void *)data->lists.start);
     free((void *)data->lists.labels);
     free(data);

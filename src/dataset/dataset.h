@@ -27,7 +27,8 @@ typedef struct {
     cd_range own;    /* the rows that the host's arrays cover: all, unless ranks divide them (own_rows.h) */
     double *labels;  /* on the host */
     double *weights; /* on the host; NULL if all are 1 */
-    cd_label_lists lists; /* on the host, and its own; the first list starts at 0 */
+    cd_label_lists lists;             /* on the host, and its own; the first list starts at 0 */
+    double *offsets, *folds, *groups; /* on the host, from a table's columns; or NULL */
     cd_columns shards[CD_MAX_SHARDS];
 } cd_dataset;
 
@@ -59,7 +60,7 @@ static inline size_t cd_listed_count(cd_label_lists lists, size_t rows)
 /* After cd_dataset_split: copies the labels, weights and lists of this process's own among these rows. */
 cd_status cd_dataset_copy_labels(cd_dataset *data, const cd_labelled_rows *all, cd_error *err);
 
-/* A hash of the labels, row weights and entries, the same on any device and with any shards. */
+/* A hash of the entries and of each row's numbers, the same on any device and with any shards. */
 cd_status cd_dataset_fingerprint(const cd_dataset *data, uint64_t *fingerprint, cd_error *err);
 
 void cd_dataset_free(cd_dataset *data); /* Accepts NULL. */

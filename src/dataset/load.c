@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "call/setup.h"
+#include "call/tables.h"
 #include "dataset/dense/dense.h"
 #include "io/file/stream.h"
 #include "model/labels.h"
@@ -25,7 +26,7 @@ typedef struct {
 static bool has_lanes(const cd_options *options, cd_loss_kind loss)
 {
     return loss == CD_SOFTMAX || options->one_vs_rest || options->multi_label || options->given[OPT_CV] ||
-           options->given[OPT_FOLDS];
+           options->given[OPT_FOLDS] || options->given[OPT_FOLD_COLUMN];
 }
 
 cd_status cd_training_data_open(const cd_call *call, cd_training_data *data, cd_error *err)
@@ -89,6 +90,21 @@ static cd_status take_names(const cd_call *call, cd_training_data *data, cd_erro
     return err->status;
 }
 
+static cd_status read_sources(loading *load, cd_error *err)
+{
+    const cd_call *call = load->call;
+    cd_training_data *data = load->data;
+    if (read_source(load, &data->training, err) != CD_OK || take_names(call, data, err) != CD_OK ||
+        (data->encoding &&
+         cd_tabular_add_names(cd_tabular_of(data->training.input), data->encoding, err) != CD_OK) ||
+        !data->validation.input)
+        return err->status;
+    if (data->encoding && cd_call_apply_table(call, data->validation.input, data->encoding, &data->names,
+                                              false, (cd_table_hooks){0}, err) != CD_OK)
+        return err->status;
+    return read_source(load, &data->validation, err);
+}
+
 /* With too many classes the run is about to be refused, and must not run out of memory first. */
 static cd_reservation reservation_for(const cd_training_data *data, const cd_label_set *labels)
 {
@@ -110,9 +126,7 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
         load.labels = cd_allocate((size_t)workers, sizeof *load.labels, err);
     for (int worker = 0; load.labels && worker < workers; worker++)
         load.labels[worker].limit = all.limit;
-    if (err->status != CD_OK || read_source(&load, &data->training, err) != CD_OK ||
-        take_names(call, data, err) != CD_OK ||
-        (data->validation.input && read_source(&load, &data->validation, err) != CD_OK))
+    if (err->status != CD_OK || read_sources(&load, err) != CD_OK)
         goto done;
 
     cd_phase(call->events, "columns");
@@ -169,6 +183,8 @@ static cd_status load_dense(const cd_call *call, cd_loss_kind loss, cd_training_
 
 static const char *name_of(const cd_data *data)
 {
+    if (data->frame)
+        return CD_FRAME_NAME;
     if (data->arrays || data->count > 1)
         return data->arrays ? CD_ARRAYS_NAME : "the input files";
     return cd_path_name(data->count == 0 ? "-" : data->paths[0]);
@@ -177,6 +193,12 @@ static const char *name_of(const cd_data *data)
 cd_status cd_training_data_load(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
 {
     const cd_host_columns *columns = NULL;
+    if (cd_has_table(call->options, data->start)) {
+        cd_phase(call->events, "survey");
+        if (cd_call_learn_table(call, data->training.input, data->start, &data->encoding, err) != CD_OK)
+            return err->status;
+        cd_phase(call->events, "load");
+    }
     if (load_dense(call, loss, data, err) != CD_OK ||
         (!data->set && !data->validation.input &&
          cd_input_columns(data->training.input, &columns, err) != CD_OK))
@@ -225,5 +247,6 @@ void cd_training_data_free(cd_training_data *data)
     cd_name_list_free(&data->names);
     free_source(&data->training);
     free_source(&data->validation);
+    cd_encoding_free(data->encoding);
     cd_devices_free(data->devices);
 }

@@ -38,6 +38,8 @@ typedef struct {
     size_t (*bytes_to_reserve)(const cd_columns *x, int outputs); /* as in cd_reservation */
     bool guesses_loss; /* so that many named classes will be those of softmax */
     cd_warm_up warm_up;
+    const cd_model *start; /* that training starts from, or NULL; to be set before loading */
+    cd_encoding *encoding; /* NULL unless the data is a table */
     cd_dataset *set;
     cd_name_list names; /* of the classes, whose positions the labels are, or of the targets; or empty */
 } cd_training_data;

@@ -57,7 +57,12 @@ static void keep_numbers(cd_piece *piece, row_numbers from, int64_t first, cd_ar
 cd_piece cd_piece_of(const cd_rows *rows, bool held_out, cd_arena *arena, cd_error *err)
 {
     cd_piece piece = {.order = rows->order | (held_out ? CD_HELD_OUT : 0), .packed = cd_packed_shape(rows)};
-    const row_numbers numbers = {{[CD_LABELS] = rows->labels, [CD_WEIGHTS] = rows->weights}, rows->lists};
+    const row_numbers numbers = {{[CD_LABELS] = rows->labels,
+                                  [CD_WEIGHTS] = rows->weights,
+                                  [CD_OFFSETS] = rows->offsets,
+                                  [CD_FOLDS] = rows->folds,
+                                  [CD_GROUPS] = rows->groups},
+                                 rows->lists};
     keep_numbers(&piece, numbers, 0, arena, err);
     return piece;
 }
@@ -295,5 +300,8 @@ cd_status cd_pieces_join(const cd_pieces *pieces, cd_dataset *data, cd_error *er
 {
     data->labels = join_array(pieces, data, CD_LABELS, 0, err);
     data->weights = join_array(pieces, data, CD_WEIGHTS, 1, err);
+    data->offsets = join_array(pieces, data, CD_OFFSETS, 0, err);
+    data->folds = join_array(pieces, data, CD_FOLDS, 0, err);
+    data->groups = join_array(pieces, data, CD_GROUPS, 0, err);
     return err->status == CD_OK ? join_lists(pieces, data, err) : err->status;
 }

@@ -5,7 +5,7 @@
 #include "device/batch.h"
 
 /* The arrays of one number a row. */
-enum { CD_LABELS, CD_WEIGHTS, CD_ROW_ARRAYS };
+enum { CD_LABELS, CD_WEIGHTS, CD_OFFSETS, CD_FOLDS, CD_GROUPS, CD_ROW_ARRAYS };
 
 #define CD_HELD_OUT ((uint64_t)1 << 63) /* in a piece's order, which puts those rows last */
 

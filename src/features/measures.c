@@ -6,6 +6,7 @@
 #include "io/text/format.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 enum { SMALL_WHOLE = 1 << 15 };
 
@@ -366,6 +367,13 @@ static cd_status list_classes(const cd_tabular *table, const cd_vocabulary *coun
     }
     if (err->status == CD_OK)
         qsort((void *)classes, count, sizeof *classes, by_class);
+    for (size_t k = 1; k < count && err->status == CD_OK; k++) {
+        if (strcasecmp(classes[k - 1], classes[k]) == 0) {
+            cd_say(table, true, "'%s' and '%s' differ only in case, and are two classes of '%s'",
+                   classes[k - 1], classes[k], e->columns[c].name);
+            break;
+        }
+    }
     if (err->status == CD_OK && table->use.options->positive_label && count > 0)
         put_positive_last(table, e, classes, count, err);
     for (size_t k = 0; k < count && err->status == CD_OK; k++)

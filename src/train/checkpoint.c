@@ -197,8 +197,10 @@ static cd_status write_file(const cd_checkpoint *checkpoint, const cd_train_job 
         {"checkpoint_fits", CD_F64, 2, {journal->count, FIT_FIELDS}, fits},
     };
     const cd_note note = {"checkpoint_version", version};
-    cd_model_write(job->options->checkpoint, model, &(cd_tensor_list){tensors, CD_LENGTH(tensors), &note, 1},
-                   err);
+    cd_model with_encoding = *model;
+    with_encoding.encoding = job->data.encoding;
+    cd_model_write(job->options->checkpoint, &with_encoding,
+                   &(cd_tensor_list){tensors, CD_LENGTH(tensors), &note, 1}, err);
     free(fits);
     return err->status;
 }

@@ -123,6 +123,36 @@ cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *
     return CD_OK;
 }
 
+/* Groups that are few enough to list get even shares of the folds; more are spread well enough by a hash. */
+cd_status cd_folds_from_groups(cd_folds *folds, const double *groups, int count, uint64_t seed,
+                               const char *source, cd_error *err)
+{
+    cd_label_set distinct = {.limit = CD_MAX_CLASSES};
+    cd_labels_over_rows(
+        folds->data,
+        &(cd_labelled_rows){.count = folds->rows.count, .labels = groups, .weights = folds->rows.weights},
+        &distinct);
+    if (count == 0 || distinct.count <= count)
+        return cd_folds_from_names(folds, groups, source, err);
+    const bool are_listed = distinct.count <= distinct.limit;
+    uint16_t *deck = cd_allocate((size_t)distinct.count, sizeof *deck, err);
+    if (deck && allocate(folds, count, err) == CD_OK) {
+        for (int place = 0; place < distinct.count; place++)
+            deck[place] = (uint16_t)(place % count);
+        shuffle(deck, 0, (size_t)distinct.count, seed);
+        for (size_t row = 0; row < folds->rows.count; row++) {
+            uint64_t bits;
+            memcpy(&bits, &groups[row], sizeof bits);
+            assign(folds, row,
+                   are_listed ? deck[cd_class_of(distinct.labels, distinct.count, groups[row])]
+                              : (int)(cd_hash_pair(seed, bits) % (uint64_t)count));
+        }
+        cd_add_over_rows(folds->data, folds->weights, (size_t)count);
+    }
+    free(deck);
+    return err->status;
+}
+
 cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes,
                                  const cd_name_list *names, cd_error *err)
 {

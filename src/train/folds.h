@@ -20,6 +20,11 @@ cd_status cd_folds_assign(cd_folds *folds, int count, const cd_label_set *classe
 /* Makes a fold of each distinct number in `names`, which has one for each row. `source` is for messages. */
 cd_status cd_folds_from_names(cd_folds *folds, const double *names, const char *source, cd_error *err);
 
+/* The same, but if there are more than `count`, which may be 0 for any number, deals them to so many folds.
+ */
+cd_status cd_folds_from_groups(cd_folds *folds, const double *groups, int count, uint64_t seed,
+                               const char *source, cd_error *err);
+
 /* Fails if one fold has all the rows of a class, which the others then could not learn. */
 cd_status cd_folds_check_classes(const cd_folds *folds, const cd_label_set *classes,
                                  const cd_name_list *names, cd_error *err);

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "call/setup.h"
+#include "call/tables.h"
+#include "features/names.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -9,10 +11,18 @@
 /* How many numbers of a file are read before the data says how many there should be. */
 enum { READ_AHEAD = 1 << 21 };
 
-static cd_status read_bounds(const cd_options *options, cd_train_inputs *inputs, cd_error *err)
+static cd_status read_keyed(const char *path, int width, cd_number_rule rule, const cd_encoding *encoding,
+                            cd_keyed_numbers *table, cd_error *err)
+{
+    return encoding ? cd_read_named_numbers(path, width, rule, encoding, table, err)
+                    : cd_read_keyed_numbers(path, width, rule, table, err);
+}
+
+static cd_status read_bounds(const cd_options *options, const cd_encoding *encoding, cd_train_inputs *inputs,
+                             cd_error *err)
 {
     cd_keyed_numbers *bounds = &inputs->bounds;
-    if (cd_read_keyed_numbers(options->bounds, 2, CD_MAY_BE_INFINITE, bounds, err) != CD_OK)
+    if (read_keyed(options->bounds, 2, CD_MAY_BE_INFINITE, encoding, bounds, err) != CD_OK)
         return err->status;
     inputs->lows = cd_allocate(bounds->count, sizeof *inputs->lows, err);
     inputs->highs = cd_allocate(bounds->count, sizeof *inputs->highs, err);
@@ -26,12 +36,22 @@ static cd_status read_bounds(const cd_options *options, cd_train_inputs *inputs,
     return err->status;
 }
 
+cd_status cd_train_read_keyed_files(const cd_options *options, const cd_encoding *encoding,
+                                    cd_train_inputs *inputs, cd_error *err)
+{
+    if (options->bounds && read_bounds(options, encoding, inputs, err) != CD_OK)
+        return err->status;
+    return options->penalty_factors
+               ? read_keyed(options->penalty_factors, 1, CD_NOT_NEGATIVE, encoding, &inputs->factors, err)
+               : CD_OK;
+}
+
 /* A list that may name strings waits for the labels. */
 static cd_status parse_class_weights(const cd_options *options, cd_train_inputs *inputs, cd_error *err)
 {
     const char *list = options->class_weight;
     inputs->balanced = strcmp(list, "balanced") == 0;
-    return inputs->balanced || options->data.labels.name
+    return inputs->balanced || options->data.labels.name || cd_has_table(options, &inputs->init)
                ? CD_OK
                : cd_class_weights_parse(list, NULL, &inputs->class_weights, err);
 }
@@ -42,12 +62,11 @@ cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_
     inputs->borrows_init = call->model != NULL;
     if (call->model)
         inputs->init = *call->model;
-    if ((options->class_weight && parse_class_weights(options, inputs, err) != CD_OK) ||
-        (options->init && !call->model &&
+    if ((options->init && !call->model &&
          cd_call_read_model(call, options->init, &inputs->init, err) != CD_OK) ||
-        (options->bounds && read_bounds(options, inputs, err) != CD_OK) ||
-        (options->penalty_factors && cd_read_keyed_numbers(options->penalty_factors, 1, CD_NOT_NEGATIVE,
-                                                           &inputs->factors, err) != CD_OK) ||
+        (options->class_weight && parse_class_weights(options, inputs, err) != CD_OK) ||
+        (!cd_has_table(options, &inputs->init) &&
+         cd_train_read_keyed_files(options, NULL, inputs, err) != CD_OK) ||
         cd_row_files_open(&inputs->training, &options->data, NULL, READ_AHEAD, err) != CD_OK)
         return err->status;
     return options->given[OPT_VALID]

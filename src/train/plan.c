@@ -169,10 +169,13 @@ cd_status cd_train_complete_model(cd_train_job *job, cd_error *err)
     model->default_lambda = has_default_lambda(job->options) && !cd_train_has_path(job->options);
     model->options = cd_train_options_json(job, err);
     cd_model_take_names(model, &job->data.names, err);
-    if (job->options->compact) {
+    if (job->options->compact)
         cd_model_drop_zeros(model);
+    model->encoding = cd_encoding_copy(job->data.encoding, err);
+    if (model->encoding)
+        cd_encoding_keep_names(model->encoding, model->keys, model->count);
+    if (job->options->compact)
         return err->status;
-    }
     model->factors = cd_keyed_numbers_copy(&job->inputs.factors, 1, err);
     model->bounds = cd_keyed_numbers_copy(&job->inputs.bounds, 2, err);
     model->class_weights =

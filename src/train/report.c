@@ -1,7 +1,12 @@
 #include "train/train.h"
 
+#include "call/tables.h"
+#include "features/names.h"
 #include "io/file/replace.h"
+#include "io/text/format.h"
 #include "io/text/json.h"
+
+#include <stdlib.h>
 
 static void say_loss(const cd_train_job *job)
 {
@@ -91,6 +96,17 @@ bool cd_train_is_unconverged(const cd_train_job *job)
     return !has_converged(&job->cv) && !job->plan.fit.exact_passes;
 }
 
+static void warn_of_runaway(const cd_train_job *job, uint64_t key)
+{
+    char *name = job->data.encoding ? cd_feature_name(job->data.encoding, key, &(cd_error){0}) : NULL;
+    cd_warn(
+        job->call->events,
+        "the weight of %s%s has no finite optimum, as it helps to separate some rows; it stopped where the "
+        "objective no longer changes. A penalty gives it one (--lambda or --alpha)",
+        name ? "" : "key ", name ? name : cd_integer_text(key).text);
+    free(name);
+}
+
 static void explain_ending(const cd_train_job *job)
 {
     const cd_cv *cv = &job->cv;
@@ -101,11 +117,7 @@ static void explain_ending(const cd_train_job *job)
     switch (report->ending) {
     case CD_CONVERGED:
         if (report->runs_away)
-            cd_warn(job->call->events,
-                    "the weight of key %ju has no finite optimum, as it helps to separate some rows; it "
-                    "stopped where "
-                    "the objective no longer changes. A penalty gives it one (--lambda or --alpha)",
-                    (uintmax_t)report->runaway_key);
+            warn_of_runaway(job, report->runaway_key);
         break;
     case CD_OUT_OF_PASSES:
         if (!fit->exact_passes)
@@ -253,6 +265,8 @@ static cd_status report_json(const cd_train_job *job, cd_error *err)
     cd_json_count(object, "exchanges", devices->exchanges);
     cd_json_count(object, "exchanged_bytes", devices->exchanged_bytes);
     cd_json_count(object, "peak_device_bytes", peak_device_bytes(devices));
+    if (job->data.encoding)
+        cd_columns_to_json(job->data.encoding, object, err);
     cd_phases_to_json(job->call->events, object);
     if (cd_train_has_path(job->options) || cd_train_validates(job->options))
         add_path(object, &job->cv);

@@ -243,7 +243,10 @@ static cd_status join_offsets(cd_train_job *job, cd_error *err)
     double *offsets = job->rows.offsets = cd_allocate(cd_own_count(job->data.set), sizeof *offsets, err);
     if (!offsets)
         return err->status;
-    memcpy(offsets, training->numbers, training->count * sizeof *offsets);
+    if (job->data.set->offsets)
+        memcpy(offsets, job->data.set->offsets, cd_own_count(job->data.set) * sizeof *offsets);
+    else
+        memcpy(offsets, training->numbers, training->count * sizeof *offsets);
     if (held_out->numbers)
         memcpy(offsets + training->count, held_out->numbers, held_out->count * sizeof *offsets);
     return CD_OK;
@@ -257,13 +260,15 @@ static cd_status make_folds(cd_train_job *job, cd_error *err)
     const cd_label_set *classes = job->rows.scheme == CD_MULTI_LABEL ? &no_classes : &job->rows.classes;
     folds->data = job->data.set;
     folds->rows = training_rows(job);
-    if ((options->data.folds.name
+    const double *groups = job->data.set->folds;
+    const char *source = groups ? "--fold-column" : options->data.folds.name;
+    if ((groups ? cd_folds_from_groups(folds, groups, options->cv, options->seed, source, err)
+         : options->data.folds.name
              ? cd_folds_from_names(folds, job->inputs.training.folds.numbers, options->data.folds.name, err)
              : cd_folds_assign(folds, options->cv, classes, options->seed, err)) != CD_OK)
         return err->status;
     if (options->given[OPT_CV] && folds->count != options->cv)
-        return cd_fail(err, "%s: %d folds, but --cv asks for %d", options->data.folds.name, folds->count,
-                       options->cv);
+        return cd_fail(err, "%s: %d folds, but --cv asks for %d", source, folds->count, options->cv);
     return cd_folds_check_classes(folds, classes, cd_train_class_names(job), err);
 }
 
@@ -289,9 +294,10 @@ cd_status cd_train_prepare_rows(cd_train_job *job, cd_error *err)
     }
     if ((options->class_weight && weigh_classes(job, err) != CD_OK) ||
         (options->given[OPT_VALID] && hold_out(job, err) != CD_OK) ||
-        (options->data.offsets.name && join_offsets(job, err) != CD_OK))
+        ((options->data.offsets.name || job->data.set->offsets) && join_offsets(job, err) != CD_OK))
         return err->status;
-    return options->given[OPT_CV] || options->data.folds.name ? make_folds(job, err) : CD_OK;
+    return options->given[OPT_CV] || options->data.folds.name || job->data.set->folds ? make_folds(job, err)
+                                                                                      : CD_OK;
 }
 
 void cd_train_rows_free(cd_train_rows *rows)

@@ -2,6 +2,7 @@
 #include "train/train.h"
 
 #include "call/setup.h"
+#include "call/tables.h"
 #include "io/file/replace.h"
 #include "io/file/target.h"
 #include "io/model/model_formats.h"
@@ -68,10 +69,13 @@ static cd_status load(training *t, cd_error *err)
         cd_ranks_agree(job->call, size_of_data(&job->data), "data under the same names", err) != CD_OK ||
         (cd_is_first_rank(job->call) && claim_outputs(t, err) != CD_OK) ||
         cd_train_read_inputs(job->call, &job->inputs, err) != CD_OK ||
-        cd_train_state_loss(job, err) != CD_OK ||
+        cd_train_state_loss(job, err) != CD_OK || cd_train_before_table(job, err) != CD_OK ||
         cd_training_data_load(job->call, job->stated_loss.kind, &job->data, err) != CD_OK)
         return err->status;
-    if (cd_train_prepare_rows(job, err) != CD_OK || !job->call->ranks)
+    if (cd_train_after_table(job, err) != CD_OK || cd_train_prepare_rows(job, err) != CD_OK ||
+        (job->data.encoding &&
+         cd_check_table_loss(job->options, job->data.encoding, job->rows.loss.kind, err) != CD_OK) ||
+        !job->call->ranks)
         return err->status;
     return cd_ranks_agree(job->call, cd_train_inputs_hash(&job->inputs),
                           "contents in a file that an option names", err);

@@ -81,6 +81,17 @@ cd_status cd_train_settle_scheme(cd_train_job *job, cd_error *err);
 const cd_name_list *cd_train_class_names(const cd_train_job *job); /* empty unless the classes are strings */
 int cd_train_outputs(const cd_train_job *job);
 
+/* The files that name keys. A table's are read once it has been, as they may name its features. */
+cd_status cd_train_read_keyed_files(const cd_options *options, const cd_encoding *encoding,
+                                    cd_train_inputs *inputs, cd_error *err);
+
+/* table.c: around the loading of data that may be a table */
+
+cd_status cd_train_before_table(cd_train_job *job, cd_error *err);
+
+/* Says the columns' kinds, reads the files that name features, and puts --init's weights on the new scale. */
+cd_status cd_train_after_table(cd_train_job *job, cd_error *err);
+
 /* default_loss.c */
 
 /* Once the inputs are read: takes the loss from the options or from --init, if either has one. */

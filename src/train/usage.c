@@ -21,7 +21,8 @@ static const cd_option_id exclusions[][2] = {
 
 bool cd_train_validates(const cd_options *options)
 {
-    return options->given[OPT_CV] || options->given[OPT_FOLDS] || options->given[OPT_VALID];
+    return options->given[OPT_CV] || options->given[OPT_FOLDS] || options->given[OPT_FOLD_COLUMN] ||
+           options->given[OPT_VALID];
 }
 
 bool cd_train_is_given_penalty(const cd_options *options)

@@ -177,6 +177,21 @@ Test(backend_ranks, cross_validate_as_one_process_does)
     }
 }
 
+Test(backend_ranks, settle_one_encoding_for_a_table)
+{
+    const char *run =
+        text_of("gpucd train %s --target tree --spline age --cross soil:price --fold-column open --path 2 "
+                "--threads 1 --split columns",
+                source_path("tests/tables/files/train.csv"));
+    assert_status(shell("%s -m alone.model", run), 0);
+    assert_status(shell("%s %s", mpirun(3), run), 0);
+    const outcome alone = gpucd_ok("dump -m alone.model --top 5 | cut -f 1");
+    cr_assert_str_eq(gpucd_ok("dump --top 5 | cut -f 1").out, alone.out);
+    cr_assert_str_eq(
+        gpucd_ok("convert %s -m gpucd.model -o -", source_path("tests/tables/files/train.csv")).out,
+        gpucd_ok("convert %s -m alone.model -o -", source_path("tests/tables/files/train.csv")).out);
+}
+
 Test(backend_ranks, exchange_large_vectors)
 {
     write_large_rows(0);

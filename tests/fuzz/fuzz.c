@@ -77,20 +77,28 @@ static void check_columns(const cd_host_columns *x)
     }
 }
 
+uint64_t fuzz_rows(cd_input *input, bool merged)
+{
+    digest d = {.hash = 1, .merged = merged};
+    return cd_input_read(input, &(cd_row_sink){.context = &d, .commit = check_rows}, &(cd_error){0}) == CD_OK
+               ? d.hash
+               : 0;
+}
+
 uint64_t fuzz_dataset(char *path, cd_input_options options)
 {
     cd_error err = {0};
     cd_input *input;
     const cd_host_columns *columns = NULL;
-    digest d = {.hash = 1, .merged = !options.keep_slots && options.first_field != CD_FIRST_FIELD_KEY};
+    uint64_t hash = 0;
     if (cd_input_open(&path, 1, &options, &input, &err) == CD_OK &&
         cd_input_columns(input, &columns, &err) == CD_OK) {
         if (columns)
             check_columns(columns);
-        cd_input_read(input, &(cd_row_sink){.context = &d, .commit = check_rows}, &err);
+        hash = fuzz_rows(input, !options.keep_slots && options.first_field != CD_FIRST_FIELD_KEY);
     }
     cd_input_close(input);
-    return err.status == CD_OK ? d.hash : 0;
+    return hash;
 }
 
 void fuzz_model(const char *path)

@@ -12,5 +12,8 @@ char *fuzz_file(const void *bytes, size_t size);
  * the rows that does not depend on how they were cut, or 0 if the file was refused. */
 uint64_t fuzz_dataset(char *path, cd_input_options options);
 
+/* The same for an open input. If its rows are `merged`, none may repeat a key. */
+uint64_t fuzz_rows(cd_input *input, bool merged);
+
 /* Reads a model, and if that works, writes it in every format. */
 void fuzz_model(const char *path);

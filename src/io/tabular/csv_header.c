@@ -179,7 +179,8 @@ static cd_status fail_search(finder *f, const attempt *best)
         return fail_encoding(f, bad);
     if (!best->start)
         return cd_fail(f->err,
-                       "%s: no line can be read as a header; if its quotes are only text, give --quote none",
+                       "%s: no line can be read as a header; give --separator, or if its quotes are only "
+                       "text, --quote none",
                        name);
     const attempt again = split(f, best->csv.dialect.separator, best->start, best->line);
     cd_word_list names = {0};

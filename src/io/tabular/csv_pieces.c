@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "io/tabular/unicode.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -138,7 +139,8 @@ static void hold(cd_cell_reader *reader, cd_table_file *file, cd_chunk *chunk, c
 {
     cd_text_file *t = &file->text;
     if (t->holds_all && can_reread(file->source))
-        t->holds_all = (reader->held_bytes += size_of(&chunk->text)) <= worth_holding;
+        t->holds_all = atomic_fetch_add(&reader->held_bytes, size_of(&chunk->text)) + size_of(&chunk->text) <=
+                       worth_holding;
     if (t->holds_all && cd_reserve((void *)&t->held, &t->held_capacity, t->held_count + 1, sizeof(cd_chunk *),
                                    err) == CD_OK) {
         chunk->users++;

@@ -87,9 +87,11 @@ static bool reject(splitter *s, cd_cell *cells, size_t width, uint32_t line)
             "--encoding windows-1252",
             cd_title_of(header, column).text, byte);
     const size_t expected = width > header->own ? header->own : s->file->text.least_width;
-    return cd_piece_reject(s->piece, line, "the row has %zu cell%s, but the header has %zu: %s is %s", width,
-                           width == 1 ? "" : "s", expected, cd_title_of(header, CD_MIN(width, expected)).text,
-                           width < expected ? "lacking" : "one too many");
+    return cd_piece_reject(
+        s->piece, line,
+        "the row has %zu cell%s, but the header has %zu: %s is %s; --bad-rows skip passes over such rows",
+        width, width == 1 ? "" : "s", expected, cd_title_of(header, CD_MIN(width, expected)).text,
+        width < expected ? "lacking" : "one too many");
 }
 
 void cd_split_rows(cd_cell_reader *reader, const cd_table_file *file, const cd_text *text,
