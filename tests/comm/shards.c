@@ -234,6 +234,22 @@ Test(backend_ranks, that_divide_the_rows_agree_with_one_process)
     }
 }
 
+/* Each level lies on one rank. Its rate is its weighted counts over its weighted exposure. */
+Test(backend_ranks, divide_the_rows_of_a_table)
+{
+    write_file("rows.csv", "y,c,e,w,f\n1,a,1,1,p\n4,a,2,2,q\n6,b,1,1,p\n2,b,1,3,q\n1,c,4,2,p\n3,c,2,1,q\n");
+    assert_status(shell("%s gpucd train rows.csv --target y --loss poisson --exposure e --weight-column w "
+                        "--fold-column f --lambda 1e-9 --split rows",
+                        mpirun(3)),
+                  0);
+    const number_list rates = parse_numbers(
+        shell("printf 'c,e\\na,1\\nb,1\\nc,1\\n' > new.csv; gpucd predict new.csv | tail -n +2").out);
+    cr_assert_eq(rates.count, 3);
+    assert_near(rates.values[0], 9.0 / 5, 1e-5);
+    assert_near(rates.values[1], 12.0 / 4, 1e-5);
+    assert_near(rates.values[2], 5.0 / 10, 1e-5);
+}
+
 Test(backend_ranks, that_divide_the_rows_resume_another_layout)
 {
     static const char run[] =
