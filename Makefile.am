@@ -1,7 +1,7 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir)/include -I$(srcdir)/src $(LIBRARIES_CFLAGS)
 AM_CFLAGS = -std=c11 -fopenmp -pthread -fPIC -fno-semantic-interposition -fno-math-errno -fno-trapping-math \
 	-Wall -Wextra -Wshadow
-LDADD = libgpucd.a $(LIBRARIES_LIBS) $(CUDA_LIBS) -ldl -lm
+LDADD = libgpucd.a $(LIBRARIES_LIBS) $(CUDA_LIBS) -lstdc++ -ldl -lm
 ARFLAGS = cr
 
 bin_PROGRAMS =
@@ -9,6 +9,7 @@ check_PROGRAMS =
 noinst_PROGRAMS =
 noinst_LIBRARIES = libgpucd.a
 libgpucd_a_SOURCES =
+libgpucd_a_LIBADD =
 EXTRA_DIST = $(wildcard $(srcdir)/src/*/*.h $(srcdir)/src/*/*/*.h $(srcdir)/tests/*.h $(srcdir)/tests/*/*.h)
 CLEANFILES =
 

@@ -67,9 +67,11 @@ AM_CONDITIONAL([HAVE_MPI], [test "$have_mpi" = yes])
 AC_ARG_WITH([arrow], [AS_HELP_STRING([--with-arrow=FOLDER],
             [read Parquet and Arrow with the pyarrow package in FOLDER, and not with the system's Arrow C++])],
             [], [with_arrow=check])
-AC_ARG_VAR([CXX], [the C++ compiler, for the Arrow module])
+AC_ARG_VAR([CXX], [the C++ compiler, for Boost.Math and the Arrow module])
 AC_ARG_VAR([CXXFLAGS], [its flags])
 : "${CXX:=c++}" "${CXXFLAGS=-O2}"
+AS_IF([$CXX $CPPFLAGS -include boost/math/distributions/students_t.hpp -x c++ -E /dev/null >/dev/null 2>&AS_MESSAGE_LOG_FD], [],
+      [AC_MSG_ERROR([Boost.Math or a C++ compiler is missing (libboost-math-dev, g++)])])
 have_arrow=no
 AS_CASE([$with_arrow], [no], [],
     [check | yes], [PKG_CHECK_MODULES([ARROW], [parquet >= 21], [have_arrow=yes], [have_arrow=no])],

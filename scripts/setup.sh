@@ -20,7 +20,7 @@ install_packages() {
 
 install_build_packages() {
     install_packages build-essential autoconf automake pkg-config libcjson-dev libarchive-dev libisal-dev zlib1g-dev \
-        libxxhash-dev libutf8proc-dev libopenblas0-pthread
+        libxxhash-dev libutf8proc-dev libboost-math-dev libopenblas0-pthread
     install_python_packages scripts/requirements.txt
 }
 

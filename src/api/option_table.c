@@ -48,6 +48,7 @@ CHOICES(type_name, "response", "margin", "label")
 CHOICES(dump_format_name, "text", "json", "xgboost", "liblinear")
 CHOICES(data_format_name, "csc", "svm")
 CHOICES(sort_name, "key", "weight", "importance")
+CHOICES(errors_name, "classical", "robust")
 CHOICES(bad_rows_name, "error", "skip")
 CHOICES(split_name, "auto", "columns", "rows")
 CHOICES(device_name, "auto", "cpu", "gpu")
@@ -88,7 +89,7 @@ const cd_option cd_option_table[OPT_COUNT] = {
         NOT_NEGATIVE, .alias = "reg-alpha"},
     [OPT_LAMBDA] = {OPTION("lambda", LEARNERS, CD_VALUE_REAL, lambda, "X",
         "The L2 penalty, X/2 |w|_2^2. If left out, train takes 0 with --alpha and 1 / total row weight "
-        "without; update takes the model's."),
+        "without, but for --summary; update takes the model's."),
         NOT_NEGATIVE, .alias = "reg-lambda"},
     [OPT_COST] = {OPTION("cost", TRAIN, CD_VALUE_REAL, cost, "C",
         "LIBLINEAR's and scikit-learn's C: sets lambda to 1 / (C times the total row weight)."),
@@ -306,7 +307,7 @@ const cd_option cd_option_table[OPT_COUNT] = {
         "The order. Importance is the weight times the feature's standard deviation. If left out, key; with --top, "
         "weight, or importance for a table's model."),
         .choice = sort_name},
-    [OPT_NAMES] = {OPTION("names", PREDICT | DUMP, CD_VALUE_TEXT, names, "FILE",
+    [OPT_NAMES] = {OPTION("names", TRAIN | PREDICT | DUMP, CD_VALUE_TEXT, names, "FILE",
         "Lines of KEY<TAB>NAME. dump adds the name as a last column; elsewhere it takes the key's place.")},
     [OPT_FORMAT] = {OPTION("format", DUMP, CD_VALUE_CHOICE, format, NULL,
         "Tab-separated text, JSON, or a model file that XGBoost or LIBLINEAR loads."),
@@ -325,6 +326,16 @@ const cd_option cd_option_table[OPT_COUNT] = {
         .choice = data_format_name},
     [OPT_COMPACT] = {OPTION("compact", TRAIN, CD_VALUE_FLAG, compact, NULL,
         "Leave out of the model the keys whose weights are all 0, and the state that update needs.")},
+    [OPT_SUMMARY] = {OPTION("summary", TRAIN, CD_VALUE_FLAG, summary, NULL,
+        "Print the coefficients with their standard errors. There is then no penalty unless one is given.")},
+    [OPT_ERRORS] = {OPTION("errors", TRAIN, CD_VALUE_CHOICE, errors, NULL,
+        "The summary's errors: from the model's own variance, or from the residuals by the sandwich."),
+        .choice = errors_name, .fallback = "classical"},
+    [OPT_CLUSTER] = {OPTION("cluster", TRAIN, CD_VALUE_TEXT, table.group, "COL",
+        "Make them robust to errors that go together within this column's levels. For rows of keys, a file of one "
+        "number a row.")},
+    [OPT_PATH_WEIGHTS] = {OPTION("path-weights", TRAIN, CD_VALUE_TEXT, path_weights, "FILE",
+        "Write the nonzero weights at each strength, as TSV.")},
     [OPT_PLOT] = {OPTION("plot", TRAIN | EVAL, CD_VALUE_TEXT, plot, "FILE",
         "Draw an SVG picture. train draws the path and its validation curve, or one fit's convergence; eval draws "
         "the calibration, and the ROC or lift curve.")},

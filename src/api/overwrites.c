@@ -37,7 +37,8 @@ static bool is_written(const cd_options *options, cd_option_id id)
 {
     if (id == OPT_MODEL)
         return options->command == CD_TRAIN || options->command == CD_UPDATE;
-    return id == OPT_OUTPUT || id == OPT_WRITE_NAMES || id == OPT_PLOT || id == OPT_CHECKPOINT;
+    return id == OPT_OUTPUT || id == OPT_WRITE_NAMES || id == OPT_PLOT || id == OPT_PATH_WEIGHTS ||
+           id == OPT_CHECKPOINT;
 }
 
 static void list_outputs(writes *all, bool prints)

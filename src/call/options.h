@@ -118,6 +118,10 @@ typedef enum {
     OPT_OUTPUT,
     OPT_TO,
     OPT_COMPACT,
+    OPT_SUMMARY,
+    OPT_ERRORS,
+    OPT_CLUSTER,
+    OPT_PATH_WEIGHTS,
     OPT_PLOT,
     OPT_JSON,
     OPT_MODEL,
@@ -139,6 +143,7 @@ typedef enum { CD_PICK_BEST, CD_PICK_1SE } cd_pick;
 typedef enum { CD_TYPE_RESPONSE, CD_TYPE_MARGIN, CD_TYPE_LABEL } cd_prediction_type;
 typedef enum { CD_FORMAT_TEXT, CD_FORMAT_JSON, CD_FORMAT_XGBOOST, CD_FORMAT_LIBLINEAR } cd_dump_format;
 typedef enum { CD_SORT_BY_KEY, CD_SORT_BY_WEIGHT, CD_SORT_BY_IMPORTANCE } cd_sort;
+typedef enum { CD_CLASSICAL_ERRORS, CD_ROBUST_ERRORS } cd_errors;
 typedef enum { CD_REFUSE_BAD_ROWS, CD_SKIP_BAD_ROWS } cd_bad_row_choice;
 typedef enum { CD_TO_CSC, CD_TO_SVM } cd_data_format;
 
@@ -195,12 +200,13 @@ typedef struct {
     int to;     /* a cd_data_format */
     double threshold;
     uint64_t top;
+    int errors; /* a cd_errors */
     int calibration, explain;
     int sort; /* a cd_sort */
     const char *only_class;
     bool compact;
-    bool comments, by_slot, per_class, sum, mean, extended, json;
-    const char *names, *output, *plot;
+    bool comments, by_slot, per_class, summary, sum, mean, extended, json;
+    const char *names, *output, *path_weights, *plot;
 
     const char *model;
     int device; /* a cd_device_choice */
@@ -221,8 +227,10 @@ static inline bool cd_is_in_memory(const cd_data *data)
 static inline bool cd_options_unpenalised(const cd_options *options)
 {
     const char *const *given = options->given;
-    return (given[OPT_ALPHA] || given[OPT_LAMBDA]) && !given[OPT_COST] && options->alpha == 0 &&
-           options->lambda == 0;
+    const bool chooses =
+        given[OPT_PATH] || given[OPT_CV] || given[OPT_FOLDS] || given[OPT_FOLD_COLUMN] || given[OPT_VALID];
+    return (given[OPT_ALPHA] || given[OPT_LAMBDA] || (options->summary && !chooses)) && !given[OPT_COST] &&
+           options->alpha == 0 && options->lambda == 0;
 }
 
 /* Bad usage if both were given. */

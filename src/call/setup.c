@@ -6,14 +6,24 @@
 #include <stdio.h>
 #include <unistd.h>
 
+/* --classic needs all columns on each shard, and --cluster all rows on each rank. */
+static cd_split split_of(const cd_call *call)
+{
+    const cd_options *options = call->options;
+    if (options->split != CD_SPLIT_AUTO)
+        return (cd_split)options->split;
+    return options->classic                             ? CD_SPLIT_ROWS
+           : options->given[OPT_CLUSTER] && call->ranks ? CD_SPLIT_COLUMNS
+                                                        : CD_SPLIT_AUTO;
+}
+
 cd_devices *cd_call_devices(const cd_call *call, cd_error *err)
 {
     const cd_options *options = call->options;
     cd_device_options devices = {
         .device = (cd_device_choice)options->device,
         .memory_limit = options->gpu_memory,
-        .split =
-            options->classic && options->split == CD_SPLIT_AUTO ? CD_SPLIT_ROWS : (cd_split)options->split,
+        .split = split_of(call),
         .exchanges = options->command == CD_TRAIN || options->command == CD_UPDATE,
         .ranks = call->ranks,
     };

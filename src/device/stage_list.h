@@ -21,6 +21,7 @@
 #include "solver/smoothing_stages.h"
 #include "solver/solver_stages.h"
 #include "solver/weights_stages.h"
+#include "train/summary/moments_stages.h"
 #include "train/validation_stages.h"
 
 #define CD_STAGES(EACH, ORDERED, EXACT)                                                                      \
@@ -121,6 +122,9 @@
     EACH(keep_squares, cd_keep_squares_args)                                                                 \
     EACH(list_deviations, cd_list_deviations_args)                                                           \
     EACH(group_by_column, cd_group_by_column_args)                                                           \
+    EACH(weigh_for_gram, cd_weigh_for_gram_args)                                                             \
+    EACH(rank_by_length, cd_rank_by_length_args)                                                             \
+    ORDERED(sum_fit, cd_sum_fit_args)                                                                        \
     ORDERED(sum_validation_loss, cd_sum_validation_loss_args)                                                \
     EXACT(sum_gains, cd_sum_gains_args)                                                                      \
     EXACT(note_curvature, cd_note_curvature_args)

@@ -67,7 +67,10 @@ cd_status cd_train_read_inputs(const cd_call *call, cd_train_inputs *inputs, cd_
         (options->class_weight && parse_class_weights(options, inputs, err) != CD_OK) ||
         (!cd_has_table(options, &inputs->init) &&
          cd_train_read_keyed_files(options, NULL, inputs, err) != CD_OK) ||
-        cd_row_files_open(&inputs->training, &options->data, NULL, READ_AHEAD, err) != CD_OK)
+        (options->names && cd_read_names(options->names, &inputs->names, err) != CD_OK) ||
+        cd_row_files_open(&inputs->training, &options->data,
+                          cd_has_table(options, &inputs->init) ? NULL : options->table.group, READ_AHEAD,
+                          err) != CD_OK)
         return err->status;
     return options->given[OPT_VALID]
                ? cd_row_files_open(&inputs->held_out, &options->valid, NULL, READ_AHEAD, err)
@@ -102,6 +105,7 @@ void cd_train_inputs_free(cd_train_inputs *inputs)
     cd_row_files_close(&inputs->held_out);
     cd_keyed_numbers_free(&inputs->factors);
     cd_keyed_numbers_free(&inputs->bounds);
+    cd_names_free(inputs->names);
     free(inputs->lows);
     free(inputs->highs);
     if (!inputs->borrows_init)

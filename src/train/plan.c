@@ -30,7 +30,7 @@ static cd_problem problem_of(const cd_train_job *job)
 
 static bool has_default_lambda(const cd_options *options)
 {
-    return !cd_train_is_given_penalty(options);
+    return !cd_train_is_given_penalty(options) && !options->summary;
 }
 
 static double lambda_of(const cd_train_job *job)
@@ -56,6 +56,7 @@ static cd_fit_options fit_options_of(const cd_train_job *job)
         .tolerance = fmin(given[OPT_TOL] || !given[OPT_GAP] ? options->tol : INFINITY,
                           given[OPT_GAP] ? options->gap : INFINITY),
         .polish = !given[OPT_TOL] && !given[OPT_GAP],
+        .at_any_cost = options->summary && cd_options_unpenalised(options),
         .max_passes = given[OPT_PASSES] ? options->passes : options->max_passes,
         .exact_passes = given[OPT_PASSES],
         .max_seconds = given[OPT_MAX_SECONDS] ? options->max_seconds : INFINITY,
@@ -91,17 +92,18 @@ static cd_status check_init(const cd_train_job *job, cd_error *err)
     return CD_OK;
 }
 
-/* A checkpoint needs the weights of each fit under way, and a plot those at each strength. */
+/* A checkpoint needs the weights of each fit under way, a plot those at each strength, and a summary the
+ * single solver. */
 static cd_status choose_solvers(cd_train_job *job, cd_error *err)
 {
     cd_cv_plan *plan = &job->plan;
     cd_dataset *data = job->data.set;
     cd_fit_options fit = plan->fit;
     fit.alpha += plan->shape.count; /* Every point of a path has a penalty. */
-    job->fitter.may_be_joint = cd_joint_suits(data, &job->fitter.problem, &fit, 1);
+    job->fitter.may_be_joint = !job->options->summary && cd_joint_suits(data, &job->fitter.problem, &fit, 1);
     plan->joins_folds = plan->folds && !job->options->checkpoint &&
                         cd_joint_suits(data, &job->fitter.problem, &fit, plan->folds->count);
-    plan->joins_path = !job->options->plot;
+    plan->joins_path = !job->options->plot && !job->options->path_weights;
     cd_error missing = {0};
     if (!(job->fitter.may_be_joint || plan->joins_folds) || !cd_is_dense(data->shards) ||
         data->devices->backend->open_blas(&missing) == CD_OK)

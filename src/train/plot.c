@@ -1,7 +1,9 @@
 #include "train/train.h"
 
 #include "base/memory.h"
+#include "features/names.h"
 #include "io/file/replace.h"
+#include "io/model/model_file.h"
 #include "io/text/chart.h"
 
 #include <stdlib.h>
@@ -45,7 +47,9 @@ static void keep_largest(struct cd_leaders *leaders)
     leaders->count = CD_MIN(leaders->count, (size_t)LEADERS);
 }
 
-static cd_status find_leaders(const cd_model *model, struct cd_leaders *leaders, cd_error *err)
+/* A table's columns have units of their own, so its weights are taken times their features' deviations. */
+static cd_status find_leaders(const cd_model *model, bool by_importance, struct cd_leaders *leaders,
+                              cd_error *err)
 {
     const size_t outputs = (size_t)model->outputs, room = CD_MIN(model->count * outputs, 2 * (size_t)LEADERS);
     free(leaders->weights);
@@ -54,20 +58,21 @@ static cd_status find_leaders(const cd_model *model, struct cd_leaders *leaders,
         return err->status;
     double threshold = 0;
     for (size_t i = 0; i < model->count * outputs; i++) {
-        if (fabs(model->weights[i]) <= threshold)
+        const double value = model->weights[i] * (by_importance ? model->deviations[i / outputs] : 1);
+        if (fabs(value) <= threshold)
             continue;
         if (leaders->count == room) {
             keep_largest(leaders);
             threshold = fabs(leaders->weights[LEADERS - 1].value);
         }
         leaders->weights[leaders->count++] =
-            (named_weight){model->keys[i / outputs], (int)(i % outputs), model->weights[i]};
+            (named_weight){model->keys[i / outputs], (int)(i % outputs), value};
     }
     keep_largest(leaders);
     return CD_OK;
 }
 
-cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, cd_error *err)
+cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, const cd_model *model, cd_error *err)
 {
     if (!job->options->plot || job->cv.planned == 1)
         return CD_OK;
@@ -77,11 +82,7 @@ cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, cd_error *
             return err->status;
         plot->point_count = job->cv.path.room;
     }
-    cd_model model = {0};
-    if (cd_fitter_export(job->plan.fitter, false, &model, err) == CD_OK)
-        find_leaders(&model, &plot->leaders[job->cv.point], err);
-    cd_model_free(&model);
-    return err->status;
+    return find_leaders(model, job->data.encoding != NULL, &plot->leaders[job->cv.point], err);
 }
 
 /* The place of the same key and output among `weights`, or else `count`. */
@@ -112,23 +113,31 @@ static size_t choose_drawn(const cd_plot *plot, const cd_cv *cv, named_weight dr
     return count;
 }
 
-/* `values` has room for DRAWN series. Returns their number. */
-static size_t trace_weights(const cd_plot *plot, const cd_train_job *job, cd_series *series, char names[][64],
-                            double *values)
+/* To be freed; NULL on failure. */
+static char *name_of(const cd_train_job *job, named_weight weight, cd_error *err)
+{
+    const cd_model *model = &job->model;
+    char *own = job->data.encoding ? cd_feature_name(job->data.encoding, weight.key, err) : NULL,
+         *name = NULL;
+    const char *given = job->inputs.names ? cd_names_find(job->inputs.names, weight.key) : own;
+    const char *kind = model->outputs == 1 ? "" : model->class_count > 0 ? ", class " : ", target ";
+    if (asprintf(&name, "%s%s%s%s", given ? "" : "key ", given ? given : cd_integer_text(weight.key).text,
+                 kind, *kind ? cd_class_text(model, weight.output, &(cd_number_text){0}) : "") < 0)
+        cd_fail(err, "out of memory");
+    free(own);
+    return name;
+}
+
+/* `values` has room for DRAWN series, whose names go to the pool. Returns their number. */
+static size_t trace_weights(const cd_plot *plot, const cd_train_job *job, cd_series *series, double *values,
+                            cd_pool *pool, cd_error *err)
 {
     named_weight drawn[DRAWN];
     const size_t count = choose_drawn(plot, &job->cv, drawn), points = (size_t)job->cv.path.count;
     for (size_t i = 0; i < count; i++, values += points) {
-        series[i] = (cd_series){.name = names[i], .y = values};
+        series[i] = (cd_series){.name = cd_pool_adopt(pool, name_of(job, drawn[i], err), err), .y = values};
         for (size_t point = 0; point < points; point++)
             values[point] = value_at(&plot->leaders[point], drawn[i]);
-        if (job->model.outputs > 1)
-            (void)snprintf(
-                names[i], sizeof names[i], "key %ju, %s %.16s", (uintmax_t)drawn[i].key,
-                job->model.class_count > 0 ? "class" : "target",
-                cd_describe_label(&job->model.names, cd_label_of_output(&job->model, drawn[i].output)).text);
-        else
-            (void)snprintf(names[i], sizeof names[i], "key %ju", (uintmax_t)drawn[i].key);
     }
     return count;
 }
@@ -164,15 +173,17 @@ static cd_status draw_path(const cd_plot *plot, const cd_train_job *job, const c
         .mark_x = strengths[job->cv.chosen],
     };
     cd_series weights[DRAWN];
-    char names[DRAWN][64];
+    cd_pool names = {0};
     cd_chart charts[] = {loss_chart, loss_chart};
     charts[1].title = "Largest weights";
-    charts[1].y_axis.title = "weight";
+    charts[1].y_axis.title = job->data.encoding ? "weight times standard deviation" : "weight";
     charts[1].series = weights;
-    charts[1].series_count = trace_weights(plot, job, weights, names, errors + points);
-    cd_chart_draw(out, heading, charts, CD_LENGTH(charts));
+    charts[1].series_count = trace_weights(plot, job, weights, errors + points, &names, err);
+    if (err->status == CD_OK)
+        cd_chart_draw(out, heading, charts, CD_LENGTH(charts));
+    cd_pool_free(&names);
     free(strengths);
-    return CD_OK;
+    return err->status;
 }
 
 static cd_status draw_convergence(const cd_plot *plot, const cd_train_job *job, const char *heading,

@@ -5,6 +5,7 @@
 #include "io/file/replace.h"
 #include "io/text/format.h"
 #include "io/text/json.h"
+#include "train/summary/summary.h"
 
 #include <stdlib.h>
 
@@ -267,6 +268,8 @@ static cd_status report_json(const cd_train_job *job, cd_error *err)
     cd_json_count(object, "peak_device_bytes", peak_device_bytes(devices));
     if (job->data.encoding)
         cd_columns_to_json(job->data.encoding, object, err);
+    if (job->summary)
+        cd_summary_to_json(job->summary, job, object);
     cd_phases_to_json(job->call->events, object);
     if (cd_train_has_path(job->options) || cd_train_validates(job->options))
         add_path(object, &job->cv);
@@ -277,7 +280,8 @@ static bool shows_table(const cd_options *options)
 {
     return (cd_train_has_path(options) || cd_train_validates(options)) && !options->json &&
            !options->silent && !cd_output_is_stdout(options->model) &&
-           !(options->plot && cd_output_is_stdout(options->plot));
+           !(options->plot && cd_output_is_stdout(options->plot)) &&
+           !(options->path_weights && cd_output_is_stdout(options->path_weights));
 }
 
 cd_status cd_train_report_end(const cd_train_job *job, cd_error *err)
@@ -301,5 +305,10 @@ cd_status cd_train_report_end(const cd_train_job *job, cd_error *err)
     if (devices->total > 1)
         cd_detail(job->call->events, "exchanged %ju bytes between shards",
                   (uintmax_t)devices->exchanged_bytes);
+    if (job->summary && !options->json) {
+        (void)fputs(shows_table(options) ? "\n" : "", job->call->events->out);
+        if (cd_summary_print(job->summary, job, job->call->events->out, err) != CD_OK)
+            return err->status;
+    }
     return report_json(job, err);
 }

@@ -15,6 +15,8 @@ cd_status cd_train_before_table(cd_train_job *job, cd_error *err)
         return cd_fail_usage(err,
                              "%s was trained on a table, and a matrix has no names to take its weights by",
                              options->init);
+    if (options->names && cd_has_table(options, start))
+        return cd_fail_usage(err, "--names does not go with a table, which has its own");
     return cd_check_table_usage(options, start, err);
 }
 

@@ -7,11 +7,15 @@
 #include "io/file/target.h"
 #include "io/model/model_formats.h"
 #include "solver/workspace.h"
+#include "train/path_weights.h"
+#include "train/summary/summary.h"
 
 typedef struct {
     cd_train_job job;
     cd_checkpoint checkpoint;
     cd_plot plot;
+    cd_path_weights path_weights;
+    cd_summary summary;
     cd_lock *lock;
     cd_output *staged; /* the model */
 } training;
@@ -35,7 +39,16 @@ static cd_status at_limit(void *context, cd_error *err)
 static cd_status after_point(void *context, cd_error *err)
 {
     training *t = context;
-    return cd_plot_after_point(&t->plot, &t->job, err);
+    const cd_options *options = t->job.options;
+    if (!options->path_weights && !(options->plot && t->job.cv.planned > 1))
+        return CD_OK;
+    cd_model model = {0};
+    if (cd_fitter_export(&t->job.fitter, false, &model, err) == CD_OK &&
+        cd_plot_after_point(&t->plot, &t->job, &model, err) == CD_OK && options->path_weights &&
+        cd_is_first_rank(t->job.call))
+        cd_path_weights_add(&t->path_weights, &t->job, &model, err);
+    cd_model_free(&model);
+    return err->status;
 }
 
 static cd_status take_lock(training *t, cd_error *err)
@@ -48,7 +61,7 @@ static cd_status claim_outputs(training *t, cd_error *err)
 {
     const cd_options *options = t->job.options;
     const char *model = t->job.call->result ? NULL : options->model;
-    const char *paths[] = {model, options->plot, options->checkpoint};
+    const char *paths[] = {model, options->plot, options->path_weights, options->checkpoint};
     for (size_t i = 0; i < CD_LENGTH(paths); i++)
         if (paths[i] && cd_output_check(paths[i], err) != CD_OK)
             return err->status;
@@ -86,10 +99,15 @@ static cd_status solve(training *t, cd_error *err)
     cd_train_job *job = &t->job;
     cd_phase(job->call->events, "solve");
     cd_train_report_start(job);
-    if (cd_train_make_plan(job, err) != CD_OK || cd_checkpoint_resume(&t->checkpoint, job, err) != CD_OK)
+    if ((job->options->summary && cd_summary_prepare(&t->summary, job, err) != CD_OK) ||
+        cd_train_make_plan(job, err) != CD_OK || cd_checkpoint_resume(&t->checkpoint, job, err) != CD_OK)
         return err->status;
     job->plan.observer = (cd_cv_observer){t, after_pass, at_limit, after_point};
-    return cd_cv_run(&job->cv, &job->plan, err);
+    if (cd_cv_run(&job->cv, &job->plan, err) != CD_OK || !job->options->summary)
+        return err->status;
+    cd_phase(job->call->events, "summary");
+    job->summary = &t->summary;
+    return cd_summary_compute(&t->summary, job, err);
 }
 
 static cd_status stage_model(training *t, cd_error *err)
@@ -109,7 +127,8 @@ static cd_status write_results(training *t, cd_error *err)
     if (cd_fitter_export(&job->fitter, !job->options->compact, &job->model, err) != CD_OK ||
         cd_train_complete_model(job, err) != CD_OK || !cd_is_first_rank(job->call))
         return err->status;
-    if (stage_model(t, err) != CD_OK || cd_plot_write(&t->plot, job, err) != CD_OK)
+    if (stage_model(t, err) != CD_OK || cd_plot_write(&t->plot, job, err) != CD_OK ||
+        (job->options->path_weights && cd_path_weights_finish(&t->path_weights, job, err) != CD_OK))
         return err->status;
     cd_phase(job->call->events, NULL);
     /* Putting the model in place comes last, so that any failure leaves the old one. */
@@ -129,6 +148,8 @@ static void release(training *t)
     cd_output_close(t->staged);
     cd_lock_release(t->lock);
     cd_plot_free(&t->plot);
+    cd_output_close(t->path_weights.output);
+    cd_summary_free(&t->summary);
     cd_model_free(&t->checkpoint.resumed);
     cd_model_free(&job->model);
     cd_cv_free(&job->cv);

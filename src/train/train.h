@@ -17,6 +17,7 @@ typedef struct {
     double *lows, *highs; /* for the keys of `bounds` */
     cd_model init;        /* with 0 outputs if there is none */
     bool borrows_init;
+    cd_names *names; /* or NULL */
 
     bool balanced;
     cd_class_weights class_weights;
@@ -48,6 +49,7 @@ typedef struct {
     cd_cv_plan plan;
     cd_cv cv;
     cd_model model;
+    const struct cd_summary *summary; /* or NULL */
 } cd_train_job;
 
 /* Loads the data, runs the fits, and delivers the model. */
@@ -167,7 +169,7 @@ typedef struct {
 
 cd_status cd_plot_after_pass(cd_plot *plot, const cd_train_job *job, const cd_fit_report *report,
                              cd_error *err);
-cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, cd_error *err);
+cd_status cd_plot_after_point(cd_plot *plot, const cd_train_job *job, const cd_model *model, cd_error *err);
 
 cd_status cd_plot_write(const cd_plot *plot, const cd_train_job *job, cd_error *err);
 

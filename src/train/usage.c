@@ -70,6 +70,10 @@ static cd_status check_needs(const cd_options *options, cd_error *err)
     const need needs[] = {
         {OPT_L1_RATIO, cd_train_has_path(options), "--path, --cv or --valid"},
         {OPT_PATH_MIN, cd_train_has_path(options), "--path, --cv or --valid"},
+        {OPT_PATH_WEIGHTS, cd_train_has_path(options), "--path, --cv or --valid"},
+        {OPT_ERRORS, options->summary, "--summary"},
+        {OPT_CLUSTER, options->summary, "--summary"},
+        {OPT_CLUSTER, !given[OPT_ERRORS] || options->errors == CD_ROBUST_ERRORS, "robust errors"},
         {OPT_PICK, cd_train_validates(options), "--cv or --valid"},
         {OPT_VALID_LABELS, given[OPT_VALID], "--valid"},
         {OPT_VALID_WEIGHTS, given[OPT_VALID], "--valid"},
@@ -84,9 +88,14 @@ static cd_status check_standard_output(const cd_options *options, cd_error *err)
 {
     if (options->checkpoint && cd_output_is_stdout(options->checkpoint))
         return cd_fail_usage(err, "--checkpoint needs a regular file");
-    const bool plots_there = options->plot && cd_output_is_stdout(options->plot);
-    if (options->json + cd_output_is_stdout(options->model) + plots_there > 1)
-        return cd_fail_usage(err, "only one of --json, --model and --plot can use standard output");
+    const char *const paths[] = {options->model, options->plot, options->path_weights};
+    int users = options->json || options->summary;
+    for (size_t i = 0; i < CD_LENGTH(paths); i++)
+        users += paths[i] && cd_output_is_stdout(paths[i]);
+    if (users > 1)
+        return cd_fail_usage(
+            err,
+            "only one of --json or --summary, --model, --plot and --path-weights can use standard output");
     return CD_OK;
 }
 

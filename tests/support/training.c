@@ -2,7 +2,8 @@
 
 void use_reference_files(void)
 {
-    assert_status(shell("cp --no-preserve=mode '%s'/*.{svm,txt,tsv} .", source_path("tests/reference")), 0);
+    assert_status(shell("cp --no-preserve=mode '%s'/*.{svm,txt,tsv,csv} .", source_path("tests/reference")),
+                  0);
 }
 
 const cJSON *train_json(const char *arguments, ...)

@@ -29,7 +29,29 @@ static uint64_t source_of(const cd_encoding *encoding, int term)
                                            : (size_t)encoding->terms[term].factors[0].column;
 }
 
-static void add_entry(cd_explanation *e, const cd_model *model, uint64_t key, double value)
+/* An encoding may centre a number on a round value near its mean. */
+cd_status cd_start_explaining(cd_explanation *e, const cd_model *model, cd_error *err)
+{
+    const cd_encoding *encoding = model->encoding;
+    bool has_any = false;
+    for (size_t c = 0; encoding && c < encoding->column_count; c++)
+        has_any |= encoding->columns[c].centre != encoding->columns[c].mean;
+    e->mean_count = 0;
+    for (size_t i = 0; has_any && i < encoding->vocabulary.count; i++) {
+        const cd_vocabulary *all = &encoding->vocabulary;
+        const cd_term *term = &encoding->terms[all->terms[i]];
+        const cd_column *column = &encoding->columns[term->factors[0].column];
+        if (term->count == 1 && term->centred && cd_is_slope(encoding, term->factors[0]) &&
+            all->text[all->starts[i]] &&
+            cd_reserve(&e->means, &e->mean_capacity, e->mean_count + 1, sizeof *e->means, err) == CD_OK)
+            e->means[e->mean_count++] =
+                (cd_mean_entry){all->keys[i], (column->mean - column->centre) / column->scale};
+    }
+    return err->status;
+}
+
+/* Returns its contribution. */
+static double add_entry(cd_explanation *e, const cd_model *model, uint64_t key, double value)
 {
     const uint64_t *known = bsearch(&key, model->keys, model->count, sizeof key, cd_compare_keys);
     const double part =
@@ -39,6 +61,7 @@ static void add_entry(cd_explanation *e, const cd_model *model, uint64_t key, do
         e->others += part;
     else if (part != 0)
         e->reasons[e->count++] = (cd_reason){model->encoding ? source_of(model->encoding, term) : key, part};
+    return part;
 }
 
 static cd_status add_entries(cd_explanation *e, const cd_model *model, const cd_rows *rows, size_t row,
@@ -47,8 +70,11 @@ static cd_status add_entries(cd_explanation *e, const cd_model *model, const cd_
     const cd_padded *padded = rows->padded;
     const int64_t first = padded ? (int64_t)row * padded->length : rows->start[row],
                   end = padded ? cd_padded_end(padded, (int64_t)row) : rows->start[row + 1];
-    if (cd_reserve(&e->reasons, &e->capacity, (size_t)(end - first) + 1, sizeof *e->reasons, err) != CD_OK)
+    if (cd_reserve(&e->reasons, &e->capacity, (size_t)(end - first) + e->mean_count + 1, sizeof *e->reasons,
+                   err) != CD_OK)
         return err->status;
+    for (size_t i = 0; i < e->mean_count; i++)
+        e->bias -= add_entry(e, model, e->means[i].key, -e->means[i].value);
     for (int64_t entry = first; entry < end; entry++) {
         if (!padded)
             add_entry(e, model, rows->keys[entry], rows->values ? rows->values[entry] : 1);
@@ -71,6 +97,7 @@ cd_status cd_explain(cd_explanation *e, const cd_model *model, const cd_scored *
     const double *margins = piece->numbers + row * (size_t)model->outputs;
     e->output = cd_has_many_outputs(model) ? cd_likeliest_class(model, margins) : 0;
     e->offset = piece->given.offsets ? piece->given.offsets[row] : 0;
+    e->bias = model->bias[e->output];
     e->others = 0;
     e->count = 0;
     if (add_entries(e, model, piece->rows, row, err) != CD_OK)
@@ -144,7 +171,7 @@ cd_status cd_csv_add_explanation(cd_csv_line *line, const cd_explanation *e, siz
         cd_csv_add_number(line, !e ? NAN : i < e->count ? e->reasons[i].contribution : 0, err);
     }
     cd_csv_add_number(line, e ? e->others : NAN, err);
-    cd_csv_add_number(line, e ? model->bias[e->output] : NAN, err);
+    cd_csv_add_number(line, e ? e->bias : NAN, err);
     return model->needs_offsets ? cd_csv_add_number(line, e ? e->offset : NAN, err) : err->status;
 }
 
@@ -160,7 +187,8 @@ size_t cd_reason_bytes(const cd_explanation *e, const cd_names *names)
 
 char *cd_write_reasons(char *out, const cd_explanation *e, const cd_names *names)
 {
-    for (const cd_reason *reason = e->reasons; reason < e->reasons + e->count; reason++) {
+    for (size_t i = 0; i < e->count; i++) {
+        const cd_reason *reason = &e->reasons[i];
         const char *name = names ? cd_names_find(names, reason->source) : NULL;
         *out++ = '\t';
         out =

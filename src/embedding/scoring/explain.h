@@ -9,17 +9,29 @@ typedef struct {
     double contribution;
 } cd_reason;
 
-/* One row's. Starts zeroed, and its memory serves one row after another. */
 typedef struct {
+    uint64_t key;
+    double value;
+} cd_mean_entry;
+
+/* One row's. Starts zeroed, and its memory serves one row after another. The owner frees both arrays. */
+typedef struct {
+    size_t mean_count, mean_capacity;
+    cd_mean_entry *means; /* of a table's numbers, where that is not 0 */
+
     int output; /* the likeliest, if there are several */
     size_t count, capacity;
-    cd_reason *reasons; /* the largest in magnitude first; for the owner to free */
+    cd_reason *reasons; /* the largest in magnitude first */
     double others;      /* the contributions of all the rest */
+    double bias;        /* with those numbers at their means, from which they are measured */
     double offset;
 } cd_explanation;
 
 /* Bad usage if the model or the call cannot be explained. */
 cd_status cd_check_explanations(const cd_call *call, const cd_model *model, cd_error *err);
+
+/* Before the rows of a model. */
+cd_status cd_start_explaining(cd_explanation *explanation, const cd_model *model, cd_error *err);
 
 /* The row's margins must still be as they were scored. */
 cd_status cd_explain(cd_explanation *explanation, const cd_model *model, const cd_scored *piece, size_t row,

@@ -150,6 +150,8 @@ static cd_status write_piece(void *context, int worker, const cd_scored *piece, 
     worker_state *state = &work->workers[worker];
     state->answers.width = cd_answer_width(work->options, work->model);
     cd_reserve(&state->answer, &state->answer_capacity, state->answers.width, sizeof *state->answer, err);
+    if (work->options->given[OPT_EXPLAIN])
+        cd_start_explaining(&state->explanation, work->model, err);
     for (size_t row = 0; row < piece->rows->count && err->status == CD_OK; row++) {
         const bool is_bad = cd_row_is_bad(piece->rows, row);
         if (!is_bad && work->options->given[OPT_EXPLAIN] &&
@@ -227,6 +229,7 @@ done:
         free(work.workers[worker].page.text);
         free(work.workers[worker].order);
         free(work.workers[worker].explanation.reasons);
+        free(work.workers[worker].explanation.means);
         free(work.workers[worker].answer);
         free(work.workers[worker].answers.values);
     }
