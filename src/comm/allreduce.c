@@ -160,6 +160,11 @@ void cd_allreduce_doubles(cd_devices *devices, double *const vectors[], size_t c
     allreduce(devices, (const void *)vectors, count, CD_ADD_DOUBLES);
 }
 
+void cd_allreduce_floats(cd_devices *devices, float *const vectors[], size_t count)
+{
+    allreduce(devices, (const void *)vectors, count / 2, CD_ADD_FLOATS);
+}
+
 void cd_allreduce_largest(cd_devices *devices, double *const vectors[], size_t count)
 {
     allreduce(devices, (const void *)vectors, count, CD_LARGEST_DOUBLE);

@@ -4,17 +4,21 @@
 #include "base/exact_sum.h"
 #include "base/limits.h"
 
-typedef enum { CD_ADD_INTEGERS, CD_ADD_DOUBLES, CD_LARGEST_DOUBLE } cd_reduction;
+typedef enum { CD_ADD_INTEGERS, CD_ADD_DOUBLES, CD_ADD_FLOATS, CD_LARGEST_DOUBLE } cd_reduction;
 
 typedef union {
     int64_t integer;
     double real;
+    float pair[2];
 } cd_word;
 
 CD_SHARED cd_word cd_reduce(cd_reduction reduction, cd_word so_far, cd_word next)
 {
     if (reduction == CD_ADD_INTEGERS)
         so_far.integer = (int64_t)((uint64_t)so_far.integer + (uint64_t)next.integer);
+    else if (reduction == CD_ADD_FLOATS)
+        for (int k = 0; k < 2; k++)
+            so_far.pair[k] += next.pair[k];
     else
         so_far.real = reduction == CD_ADD_DOUBLES ? so_far.real + next.real : CD_MAX(so_far.real, next.real);
     return so_far;

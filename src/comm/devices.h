@@ -87,6 +87,7 @@ static inline bool cd_devices_failed(const cd_devices *devices)
  * All get the same bits, and so does another run with the same shards. Only CD_THROUGH_HOST waits. */
 void cd_allreduce(cd_devices *devices, int64_t *const vectors[], size_t count);
 void cd_allreduce_doubles(cd_devices *devices, double *const vectors[], size_t count);
+void cd_allreduce_floats(cd_devices *devices, float *const vectors[], size_t count); /* which is even */
 void cd_allreduce_largest(cd_devices *devices, double *const vectors[], size_t count);
 void cd_allreduce_totals(cd_devices *devices, cd_exact_sums *const totals[], int count);
 

@@ -10,6 +10,10 @@
 typedef struct {
     size_t (*bytes)(const cd_columns *x, int outputs);
     int outputs;
+    /* The same for the joint solver, which streams nothing and needs whole rows. SIZE_MAX for data that it
+     * would not take, and NULL if the options rule it out. */
+    size_t (*joint_bytes)(const cd_columns *x, int outputs);
+    bool has_independent_outputs; /* which `outputs` does not count */
 } cd_reservation;
 
 typedef struct {

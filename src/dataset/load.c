@@ -19,14 +19,19 @@ typedef struct {
     cd_label_set *labels;       /* each worker's, for softmax alone, whose outputs take room on the device */
     cd_training_source *source; /* being read */
     atomic_uint_least64_t bytes;
+    atomic_bool has_lists;
     bool has_lanes;
 } loading;
+
+static bool has_folds(const cd_options *options)
+{
+    return options->given[OPT_CV] || options->given[OPT_FOLDS] || options->given[OPT_FOLD_COLUMN];
+}
 
 /* Whether the options already say that many outputs or folds will be fitted at once. */
 static bool has_lanes(const cd_options *options, cd_loss_kind loss)
 {
-    return loss == CD_SOFTMAX || options->one_vs_rest || options->multi_label || options->given[OPT_CV] ||
-           options->given[OPT_FOLDS] || options->given[OPT_FOLD_COLUMN];
+    return loss == CD_SOFTMAX || options->one_vs_rest || options->multi_label || has_folds(options);
 }
 
 cd_status cd_training_data_open(const cd_call *call, cd_training_data *data, cd_error *err)
@@ -52,6 +57,8 @@ static cd_status take_piece(void *context, int worker, const cd_rows *rows, cd_e
     if (cd_devices_expect(devices, atomic_fetch_add(&load->bytes, rows->bytes) + rows->bytes) &&
         load->has_lanes)
         cd_warm_up_blas_for(&load->data->warm_up, devices, rows);
+    if (cd_has_lists(rows->lists))
+        load->has_lists = true;
     if (load->labels && !held_out)
         cd_label_set_add(
             &load->labels[worker],
@@ -106,12 +113,16 @@ static cd_status read_sources(loading *load, cd_error *err)
 }
 
 /* With too many classes the run is about to be refused, and must not run out of memory first. */
-static cd_reservation reservation_for(const cd_training_data *data, const cd_label_set *labels)
+static cd_reservation reservation_for(const cd_call *call, const cd_training_data *data,
+                                      const cd_label_set *labels, bool has_lists)
 {
-    if (data->guesses_loss && data->names.count > 2)
-        return (cd_reservation){data->bytes_to_reserve, data->names.count};
-    return (cd_reservation){data->bytes_to_reserve,
-                            labels->count > labels->limit ? 1 : CD_MAX(labels->count, 1)};
+    const int outputs = data->guesses_loss && data->names.count > 2 && !has_lists ? data->names.count
+                        : labels->count > labels->limit                           ? 1
+                                                                                  : CD_MAX(labels->count, 1);
+    const bool are_independent = has_lists || call->options->one_vs_rest;
+    const bool may_join = outputs > 1 || are_independent || has_folds(call->options);
+    return (cd_reservation){data->bytes_to_reserve, outputs, may_join ? data->joint_bytes : NULL,
+                            are_independent};
 }
 
 static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
@@ -133,7 +144,7 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
     for (int worker = 0; load.labels && worker < workers; worker++)
         cd_label_set_merge(&all, &load.labels[worker]);
     if (cd_call_await(call, data->devices, err) == CD_OK)
-        cd_loader_finish(load.loader, reservation_for(data, &all), &data->set, err);
+        cd_loader_finish(load.loader, reservation_for(call, data, &all, load.has_lists), &data->set, err);
 done:
     cd_loader_free(load.loader);
     free(load.labels);
@@ -154,7 +165,8 @@ static cd_status load_columns(const cd_call *call, cd_loss_kind loss, cd_trainin
     cd_phase(call->events, "columns");
     if (take_names(call, data, err) != CD_OK || cd_call_await(call, data->devices, err) != CD_OK)
         return err->status;
-    return cd_dataset_from_columns(data->devices, columns, reservation_for(data, &labels), &data->set, err);
+    const cd_reservation reserved = reservation_for(call, data, &labels, cd_has_lists(columns->lists));
+    return cd_dataset_from_columns(data->devices, columns, reserved, &data->set, err);
 }
 
 /* Leaves the dataset NULL if the input must be read as rows. */
@@ -177,8 +189,8 @@ static cd_status load_dense(const cd_call *call, cd_loss_kind loss, cd_training_
             &(cd_labelled_rows){.count = dense->rows, .labels = dense->labels, .weights = dense->weights});
     if (cd_call_await(call, data->devices, err) != CD_OK)
         return err->status;
-    return cd_dataset_from_dense(data->devices, dense, held_out, reservation_for(data, &labels), &data->set,
-                                 err);
+    const cd_reservation reserved = reservation_for(call, data, &labels, cd_has_lists(dense->lists));
+    return cd_dataset_from_dense(data->devices, dense, held_out, reserved, &data->set, err);
 }
 
 static const char *name_of(const cd_data *data)

@@ -31,11 +31,12 @@ typedef struct {
     cd_origins origins;
 } cd_training_source;
 
-/* Starts zeroed but for `bytes_to_reserve` and `guesses_loss`. */
+/* Starts zeroed but for the two functions and `guesses_loss`. */
 typedef struct {
     cd_devices *devices;
     cd_training_source training, validation;
     size_t (*bytes_to_reserve)(const cd_columns *x, int outputs); /* as in cd_reservation */
+    size_t (*joint_bytes)(const cd_columns *x, int outputs);      /* likewise */
     bool guesses_loss; /* so that many named classes will be those of softmax */
     cd_warm_up warm_up;
     const cd_model *start; /* that training starts from, or NULL; to be set before loading */

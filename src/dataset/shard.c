@@ -14,12 +14,23 @@ static double mebibytes(size_t bytes)
     return ceil((double)bytes / (1 << 20));
 }
 
-size_t cd_shard_budget(const cd_devices *devices, int shard)
+static size_t sharers_of(const cd_devices *devices, int shard)
 {
     size_t sharers = 1;
     for (int other = 0; other < devices->count; other++)
         sharers += other != shard && devices->queues[other]->device == devices->queues[shard]->device;
-    return devices->backend->memory_use(devices->queues[shard]).limit / sharers;
+    return sharers;
+}
+
+size_t cd_shard_budget(const cd_devices *devices, int shard)
+{
+    return devices->backend->memory_use(devices->queues[shard]).limit / sharers_of(devices, shard);
+}
+
+size_t cd_shard_unused_bytes(const cd_devices *devices, int shard)
+{
+    const cd_memory_use use = devices->backend->memory_use(devices->queues[shard]);
+    return (use.limit - CD_MIN(use.used, use.limit)) / sharers_of(devices, shard);
 }
 
 /* The entries with their index of tiles, at its largest. */
@@ -28,25 +39,46 @@ static size_t resident_bytes(const cd_columns *x, bool has_values)
     return (size_t)x->entries * (sizeof *x->row + (has_values ? sizeof *x->value : 0) + 1);
 }
 
-/* What is reserved, the columns' own index, and scratch for sorting and for exchanging. A shard that is to
- * get the others' keys needs room for those. */
-static size_t bytes_beside_entries(const cd_dataset *data, const cd_columns *x, int outputs)
+/* A shard that is to get the others' keys needs room for those. */
+static cd_columns shape_of(const cd_dataset *data, const cd_columns *x)
 {
     cd_columns shape = {.rows = x->rows, .entries = x->entries, .count = x->count};
     if (data->splits_rows)
         shape.count = CD_MAX(shape.count, (int64_t)data->features);
     shape.segments = x->entries / CD_SEGMENT_ENTRIES + CD_MIN(x->count, x->entries / CD_SHORT_COLUMN);
-    const size_t reserved = data->reserved.bytes ? data->reserved.bytes(&shape, outputs) : 0;
-    return reserved + (data->splits_rows ? 112 : 48) * (size_t)shape.count + 20 * (size_t)shape.segments;
+    return shape;
+}
+
+/* What is reserved, the columns' own index, and scratch for sorting and for exchanging. */
+static size_t bytes_beside(const cd_dataset *data, const cd_columns *shape, size_t reserved)
+{
+    return reserved + (data->splits_rows ? 112 : 48) * (size_t)shape->count + 20 * (size_t)shape->segments;
+}
+
+static size_t bytes_beside_entries(const cd_dataset *data, const cd_columns *x, int outputs)
+{
+    const cd_columns shape = shape_of(data, x);
+    return bytes_beside(data, &shape, data->reserved.bytes ? data->reserved.bytes(&shape, outputs) : 0);
+}
+
+static bool has_room_for_joint_solver(const cd_dataset *data, const cd_columns *x, size_t room)
+{
+    const cd_reservation *reserved = &data->reserved;
+    if (!reserved->joint_bytes || x->streamed || (data->devices->total > 1 && !data->splits_rows))
+        return false;
+    const cd_columns shape = shape_of(data, x);
+    const size_t bytes = reserved->joint_bytes(&shape, reserved->outputs);
+    return bytes <= room && bytes_beside(data, &shape, bytes) <= room;
 }
 
 cd_room cd_shard_room(const cd_dataset *data, int shard, const cd_columns *x, bool has_values)
 {
     const size_t rest = bytes_beside_entries(data, x, data->reserved.outputs),
                  budget = cd_shard_budget(data->devices, shard);
-    if (rest > budget)
-        return CD_NO_ROOM;
-    return resident_bytes(x, has_values) + rest + budget / 32 > budget ? CD_ROOM_TO_STREAM : CD_ROOM_FOR_ALL;
+    const size_t taken = resident_bytes(x, has_values) + budget / 32;
+    if (taken <= budget && (rest <= budget - taken || has_room_for_joint_solver(data, x, budget - taken)))
+        return CD_ROOM_FOR_ALL;
+    return rest > budget ? CD_NO_ROOM : CD_ROOM_TO_STREAM;
 }
 
 void cd_shard_check_room(const cd_dataset *data, int shard, const cd_columns *x)
@@ -54,7 +86,7 @@ void cd_shard_check_room(const cd_dataset *data, int shard, const cd_columns *x)
     const cd_devices *devices = data->devices;
     const size_t needed = bytes_beside_entries(data, x, data->reserved.outputs),
                  budget = cd_shard_budget(devices, shard);
-    if (needed > budget)
+    if (cd_shard_room(data, shard, x, x->value != NULL) == CD_NO_ROOM)
         cd_fail(
             &devices->queues[shard]->error,
             "a shard needs at least %.0f MiB on GPU %d, even with its data streamed from the host, and has "
@@ -77,12 +109,12 @@ void cd_shard_allocate_entries(cd_dataset *data, int shard, bool has_values, siz
 {
     cd_queue *queue = data->devices->queues[shard];
     cd_columns *x = &data->shards[shard];
-    cd_shard_check_room(data, shard, x);
     const size_t array = (size_t)x->entries * sizeof *x->row, budget = cd_shard_budget(data->devices, shard);
     const size_t rest = bytes_beside_entries(data, x, data->reserved.outputs);
     const size_t loading = batch_bytes + CD_MIN(rest, budget / 4) + budget / 16;
     x->streamed = cd_shard_room(data, shard, x, has_values) != CD_ROOM_FOR_ALL ||
                   resident_bytes(x, has_values) + loading > budget;
+    cd_shard_check_room(data, shard, x);
     const cd_memory_kind kind = x->streamed ? CD_PINNED : CD_ON_DEVICE;
     x->row = queue->backend->allocate(queue, array, kind);
     x->value = has_values ? queue->backend->allocate(queue, array, kind) : NULL;

@@ -3,8 +3,9 @@
 
 #include "dataset/dataset.h"
 
-/* The shard's share of its device's memory. */
+/* The shard's share of its device's memory, and of what is still unused there. */
 size_t cd_shard_budget(const cd_devices *devices, int shard);
+size_t cd_shard_unused_bytes(const cd_devices *devices, int shard);
 
 /* Fails unless what is reserved for this many rows and columns fits the shard's budget. */
 void cd_shard_check_room(const cd_dataset *data, int shard, const cd_columns *x);

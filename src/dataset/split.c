@@ -75,6 +75,16 @@ static cd_room room_for(cd_dataset *data, cd_data_shape shape, bool splits_rows)
     return lacks_any ? CD_NO_ROOM : streams ? CD_ROOM_TO_STREAM : CD_ROOM_FOR_ALL;
 }
 
+static bool is_for_joint_solver(const cd_dataset *data, cd_data_shape shape)
+{
+    enum { USUAL_OUTPUTS = 32 }; /* Independent ones have not been counted yet. */
+    const cd_reservation *reserved = &data->reserved;
+    const cd_columns x = {
+        .rows = (int64_t)data->rows, .count = (int64_t)shape.features, .entries = shape.entries};
+    const int outputs = reserved->has_independent_outputs ? USUAL_OUTPUTS : reserved->outputs;
+    return cd_any_rank(data->devices, reserved->joint_bytes && reserved->joint_bytes(&x, outputs) < SIZE_MAX);
+}
+
 static bool rows_are_better(cd_dataset *data, cd_data_shape shape)
 {
     if ((int64_t)data->rows > data->devices->most_shard_rows)
@@ -82,7 +92,8 @@ static bool rows_are_better(cd_dataset *data, cd_data_shape shape)
     const cd_room by_columns = room_for(data, shape, false), by_rows = room_for(data, shape, true);
     if (by_rows != by_columns)
         return by_rows > by_columns;
-    return BYTES_OF_COLUMN * shape.features < BYTES_OF_ROW * (double)data->rows;
+    return (by_rows == CD_ROOM_FOR_ALL && is_for_joint_solver(data, shape)) ||
+           BYTES_OF_COLUMN * shape.features < BYTES_OF_ROW * (double)data->rows;
 }
 
 cd_status cd_dataset_split(cd_dataset *data, cd_data_shape shape, cd_error *err)

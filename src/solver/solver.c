@@ -163,7 +163,9 @@ static void start_from_zero(cd_solver *s)
     CD_FOR_COLUMNS(s, CD_EVERY_WEIGHT, set_trial, .weights = NULL);
     memset(s->trial_bias, 0, (size_t)s->outputs * sizeof *s->trial_bias);
     cd_take_whole_move(s);
-    s->smallest_size = fmax(1e-20 * fabs(s->objective.true_value), DBL_MIN);
+    /* Under a log link, the loss at a bias of 0 grows with exp(offset), which the bias will take away. */
+    const double most = cd_losses[s->loss.kind].log_link ? (double)s->data->rows : INFINITY;
+    s->smallest_size = fmax(1e-20 * fmin(fabs(s->objective.true_value), most), DBL_MIN);
     cd_clear_anchors(s);
     cd_widen_smoothing(s);
     cd_fit_bias(s);

@@ -49,8 +49,8 @@ typedef enum {
 } cd_ending;
 
 typedef struct {
-    cd_ending ending; /* in the final report only */
-    int output;       /* during a fit of independent outputs in turn: the one that this is about, from 1 */
+    cd_ending ending;        /* in the final report only */
+    int output, last_output; /* while independent outputs take turns: those that this is about, from 1 */
     int passes;
     double objective;
     double gap; /* bounds the relative error; NAN after passes that come before the first bound */
@@ -59,6 +59,12 @@ typedef struct {
     uint64_t runaway_key; /* one of those */
     double seconds;       /* since the fit began */
 } cd_fit_report;
+
+/* Where an earlier run stopped. Outputs before these had finished, and those after them had not begun. */
+typedef struct {
+    cd_range outputs; /* empty for all */
+    int passes;
+} cd_earlier_passes;
 
 typedef struct {
     double alpha, lambda;
@@ -72,13 +78,23 @@ typedef struct {
     bool polish;      /* go on to rounding if that is cheap */
     bool at_any_cost; /* or even if it is not */
     int max_passes;
-    bool exact_passes;  /* run max_passes, converged or not */
+    bool exact_passes; /* run max_passes, converged or not */
+    cd_earlier_passes earlier;
     double max_seconds; /* INFINITY for no limit */
 
     /* Called after each pass, or NULL. It may call cd_solver_export. A failure ends the fit. */
     cd_status (*after_pass)(void *context, const cd_fit_report *report, cd_error *err);
     void *context;
 } cd_fit_options;
+
+/* The limit on passes for the outputs of a turn. Exact passes count those of the earlier run. */
+static inline int cd_passes_left(const cd_fit_options *options, cd_range outputs)
+{
+    const cd_range stopped = options->earlier.outputs;
+    if (!options->exact_passes || (stopped.end > 0 && outputs.end > stopped.end))
+        return options->max_passes;
+    return outputs.end <= stopped.first ? 0 : CD_MAX(options->max_passes - options->earlier.passes, 0);
+}
 
 /* Borrows `data`. cd_solver_weigh_rows must come next. NULL on failure. */
 cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err);

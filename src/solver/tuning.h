@@ -7,6 +7,9 @@
 /* A column's sum of theta x may be off by this share of its sum of |theta x|. Adding millions of equal terms
  * can lose that much, and it is 1e-5 of what separates two floats. */
 #define CD_ALLOWED_ROUNDING 1e-12
+
+/* A margin at which a loss of two classes is nothing beside the smallest size that errors are relative to. */
+#define CD_SURE_MARGIN 60.0
 /* The gap grows by this share, to cover that rounding times the distance to the optimum. */
 #define CD_ROUNDING_OF_GAP 1e-3
 /* What the iterations aim for, so that the last corrections leave them within that. */

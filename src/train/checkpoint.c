@@ -99,7 +99,7 @@ static cd_status read_journal(cd_safetensors *file, bool version_1, cd_journal *
         return err->status;
 
     journal->scales = (cd_path_scales){progress[LARGEST_ALPHA], progress[LARGEST_CURVATURE]};
-    journal->passes = (int)progress[PASSES_UNDER_WAY];
+    journal->under_way.passes = (int)progress[PASSES_UNDER_WAY];
     while (journal->count < count) {
         memcpy(fit, (const double *)stored + journal->count * fit_fields, fit_fields * sizeof *fit);
         if (!is_count(fit[NONZEROS], 0x1p53) || !is_count(fit[PASSES], INT_MAX))
@@ -114,6 +114,16 @@ static cd_status read_journal(cd_safetensors *file, bool version_1, cd_journal *
                             .valid_error = fit[VALID_ERROR],
                             .restraint = {fit[TOTAL_GAIN], fit[LARGEST_GAIN]}};
     }
+    return CD_OK;
+}
+
+static cd_status read_turn(cd_safetensors *file, cd_range *outputs, cd_error *err)
+{
+    const void *stored = NULL;
+    if (!cd_safetensors_has(file, "checkpoint_outputs") ||
+        cd_safetensors_require(file, "checkpoint_outputs", CD_I64, 2, &stored, err) != CD_OK)
+        return err->status;
+    memcpy(outputs, stored, sizeof *outputs);
     return CD_OK;
 }
 
@@ -134,7 +144,9 @@ static cd_status read_open_file(cd_checkpoint *checkpoint, cd_safetensors *file,
     if (hashes[DATA_HASH] != checkpoint->data_hash || hashes[OPTIONS_HASH] != checkpoint->options_hash)
         return cd_fail(err, "%s: the checkpoint is from a run with other %s; delete it to start afresh", path,
                        hashes[DATA_HASH] != checkpoint->data_hash ? "data" : "options");
-    return read_journal(file, version_1, journal, err);
+    return read_turn(file, &journal->under_way.outputs, err) == CD_OK
+               ? read_journal(file, version_1, journal, err)
+               : err->status;
 }
 
 cd_status cd_checkpoint_resume(cd_checkpoint *checkpoint, cd_train_job *job, cd_error *err)
@@ -159,8 +171,8 @@ cd_status cd_checkpoint_resume(cd_checkpoint *checkpoint, cd_train_job *job, cd_
     if (cd_safetensors_open(path, &file, err) == CD_OK &&
         read_open_file(checkpoint, file, journal, err) == CD_OK) {
         job->plan.resumed = &checkpoint->resumed;
-        cd_inform(job->call->events, "resuming from %s, at pass %d of fit %zu", path, journal->passes,
-                  journal->count + 1);
+        cd_inform(job->call->events, "resuming from %s, at pass %d of fit %zu", path,
+                  journal->under_way.passes, journal->count + 1);
     }
     cd_safetensors_close(file);
     return err->status;
@@ -188,19 +200,21 @@ static cd_status write_file(const cd_checkpoint *checkpoint, const cd_train_job 
     const uint64_t hashes[] = {
         [DATA_HASH] = checkpoint->data_hash, [OPTIONS_HASH] = checkpoint->options_hash};
     const double progress[] = {[LARGEST_ALPHA] = journal->scales.alpha,
-                               [PASSES_UNDER_WAY] = journal->passes,
+                               [PASSES_UNDER_WAY] = journal->under_way.passes,
                                [FINISHED_FITS] = (double)journal->count,
                                [LARGEST_CURVATURE] = journal->scales.curvature};
     const cd_tensor tensors[] = {
         {"checkpoint_hashes", CD_U64, 1, {HASHES}, hashes},
         {"checkpoint_progress", CD_F64, 1, {PROGRESS_FIELDS}, progress},
         {"checkpoint_fits", CD_F64, 2, {journal->count, FIT_FIELDS}, fits},
+        {"checkpoint_outputs", CD_I64, 1, {2}, &journal->under_way.outputs},
     };
+    const size_t count = CD_LENGTH(tensors) - (journal->under_way.outputs.end == 0);
     const cd_note note = {"checkpoint_version", version};
     cd_model with_encoding = *model;
     with_encoding.encoding = job->data.encoding;
-    cd_model_write(job->options->checkpoint, &with_encoding,
-                   &(cd_tensor_list){tensors, CD_LENGTH(tensors), &note, 1}, err);
+    cd_model_write(job->options->checkpoint, &with_encoding, &(cd_tensor_list){tensors, count, &note, 1},
+                   err);
     free(fits);
     return err->status;
 }

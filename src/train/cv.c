@@ -19,12 +19,12 @@ static const double least_share_of_loss = 1e-4;
 typedef struct {
     cd_cv *cv;
     const cd_cv_plan *plan;
-    int weighed;             /* the fold whose complement the solver trains on, CD_ALL_FOLDS or NO_ROWS */
-    size_t replayed;         /* fits of the journal that the run has come past */
-    const cd_model *resumed; /* until it has been used */
-    int earlier_passes;      /* of the fit under way, before the run resumed */
-    int first_unsure;        /* the strongest point with a validation loss from an unconverged fit */
-    bool unsure_for_passes;  /* the limit on passes ended a fit that has a validation loss */
+    int weighed;               /* the fold whose complement the solver trains on, CD_ALL_FOLDS or NO_ROWS */
+    size_t replayed;           /* fits of the journal that the run has come past */
+    const cd_model *resumed;   /* until it has been used */
+    cd_earlier_passes earlier; /* of the fit under way, before the run resumed */
+    int first_unsure;          /* the strongest point with a validation loss from an unconverged fit */
+    bool unsure_for_passes;    /* the limit on passes ended a fit that has a validation loss */
     double deadline;
 
     cd_joint *joint;               /* of all folds, while it goes on */
@@ -70,9 +70,11 @@ static cd_status after_pass(void *context, const cd_fit_report *report, cd_error
 {
     cv_state *s = context;
     cd_fit_report so_far = *report;
-    so_far.passes += s->earlier_passes;
-    /* Where outputs take turns, the later ones have all their passes still before them. */
-    s->cv->journal.passes = report->output > 0 ? s->earlier_passes : so_far.passes;
+    const cd_range outputs = {CD_MAX(report->output - 1, 0), report->last_output},
+                   stopped = s->earlier.outputs;
+    if (stopped.end == 0 || (outputs.end > stopped.first && outputs.end <= stopped.end))
+        so_far.passes += s->earlier.passes;
+    s->cv->journal.under_way = (cd_earlier_passes){outputs, so_far.passes};
     return s->plan->observer.after_pass(s->plan->observer.context, &so_far, err);
 }
 
@@ -87,8 +89,7 @@ static cd_fit_options options_at(cv_state *s, int fold, int point)
         s->plan->zero_in_bounds)
         options.alpha *= 2;
     options.polish &= fold == CD_ALL_FOLDS || s->plan->polish_folds;
-    if (options.exact_passes)
-        options.max_passes = CD_MAX(options.max_passes - s->earlier_passes, 0);
+    options.earlier = s->earlier;
     options.max_seconds = fmax(s->deadline - cd_seconds(), 0);
     options.after_pass = after_pass;
     options.context = s;
@@ -167,15 +168,18 @@ static cd_status solve(cv_state *s, int fold, int point, cd_fit_record *record, 
     }
     if (s->resumed && cd_fitter_start_from(fitter, s->resumed, err) != CD_OK)
         return err->status;
-    s->earlier_passes = s->resumed ? cv->journal.passes : 0;
+    s->earlier = cv->journal.under_way = s->resumed ? cv->journal.under_way : (cd_earlier_passes){0};
     s->resumed = NULL;
 
     const cd_fit_options options = options_at(s, fold, point);
     if (cd_fitter_fit(fitter, &options, &cv->report, err) != CD_OK)
         return err->status;
     cv->joint_fits += fitter->joint != NULL;
-    cv->report.passes += s->earlier_passes;
-    cv->journal.passes = cv->report.passes;
+    cv->report.passes += s->earlier.passes;
+    if (options.exact_passes)
+        cv->report.passes = CD_MIN(cv->report.passes, options.max_passes);
+    else
+        cv->journal.under_way = (cd_earlier_passes){.passes = cv->report.passes};
     *record = record_of(&cv->report);
     if (is_validated(s->plan, fold) &&
         cd_fitter_validate(fitter, steers(s->plan, fold), record, err) != CD_OK)
@@ -259,7 +263,8 @@ static cd_status advance_fold(cv_state *s, int fold, int end, bool scouts, cd_er
 {
     cd_cv *cv = s->cv;
     cd_fit_record *fits = s->fold_fits + (size_t)fold * (size_t)cv->path.room;
-    while (s->fold_points[fold] < end && !cv->out_of_time) {
+    while (s->fold_points[fold] < end &&
+           (!cv->out_of_time || (s->joint && s->fold_points[fold] < s->joint_points))) {
         const int point = s->fold_points[fold]++;
         cv->path.count = CD_MAX(cv->path.count, point + 1);
         if (next_fit(s, fold, point, &fits[point], err) != CD_OK)
@@ -272,11 +277,15 @@ static cd_status advance_fold(cv_state *s, int fold, int end, bool scouts, cd_er
 }
 
 /* Points that different folds have reached cannot be compared, so the fold that time cut short is dropped,
- * unless it is the only one. */
+ * unless it is the only one. Folds in one sweep have all come equally far. */
 static void drop_unfinished_fold(cv_state *s)
 {
     cd_cv *cv = s->cv;
     const int folds = s->plan->folds->count;
+    if (s->joint) {
+        cv->path.count = s->joint_points;
+        return;
+    }
     if (s->fold_points[folds - 1] > 0 && cv->fold < folds - 1) {
         cv->path.count = s->fold_points[folds - 1];
         return;

@@ -13,7 +13,7 @@ typedef struct {
     cd_path_scales scales;
     size_t count, capacity;
     cd_fit_record *fits; /* the finished ones, in the order they ran */
-    int passes;          /* of the fit under way */
+    cd_earlier_passes under_way;
 } cd_journal;
 
 /* Each may read the search and call cd_fitter_export. A failure ends the search. */

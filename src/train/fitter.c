@@ -58,7 +58,7 @@ cd_status cd_fitter_scales(cd_fitter *f, bool wants_curvature, cd_path_scales *s
     return err->status;
 }
 
-/* The single solver's passes are counted on from the joint one's. */
+/* The single solver's passes are counted on from the joint one's, unless those came to nothing. */
 typedef struct {
     const cd_fit_options *options;
     cd_fit_report before;
@@ -77,6 +77,7 @@ static cd_status finish_singly(cd_fitter *f, const cd_fit_options *options, cd_f
                                cd_error *err)
 {
     sequel s = {options, *report};
+    s.before.passes = f->result.is_sound ? s.before.passes : 0;
     cd_fit_options rest = *options;
     rest.max_passes -= s.before.passes;
     rest.max_seconds = fmax(rest.max_seconds - s.before.seconds, 0);

@@ -116,6 +116,52 @@ Test(backend_outputs, a_fit_goes_on_from_a_checkpoint_or_a_model)
     assert_near(json_number(train("lists.svm --multi-label --passes 3"), "passes"), 3, 0);
 }
 
+Test(backend_outputs, those_that_time_leaves_out_have_their_best_bias)
+{
+    assert_status(shell("seq 800 | awk '{ print $1 %% 4, $1 %% 7 + 1 \":1\" }' > rows.svm"), 0);
+    /* Each class has a quarter of the rows. */
+    const double logistic = -log(0.25) / 4 - 3 * log(0.75) / 4;
+    const struct {
+        const char *loss;
+        double objective;
+    } cases[] = {{"logistic", logistic}, {"squared_hinge", 0.75}};
+    for (size_t i = 0; i < CD_LENGTH(cases); i++) {
+        const outcome late =
+            gpucd("train rows.svm --one-vs-rest --loss %s --max-seconds 1e-9 --json", cases[i].loss);
+        assert_fails(late, 3, "limit");
+        assert_near(json_number(parse_json(late.out), "objective"), 4 * cases[i].objective, 1e-6);
+        assert_near(
+            json_number(train("rows.svm --one-vs-rest --init gpucd.model --passes 0 -m same"), "objective"),
+            json_number(parse_json(late.out), "objective"), 1e-9);
+        gpucd_ok("update rows.svm");
+    }
+}
+
+/* Wherever the clock stops the runs, the lines of -v add up. */
+Test(backend_outputs, exact_passes_are_counted_for_each_over_all_runs)
+{
+    assert_status(shell("seq 9000 | awk '{ print $1 %% 6, $1 %% 997 + 1 \":1\" }' > rows.svm"), 0);
+    int status = 3;
+    for (double seconds = 0.004; status == 3; seconds *= 1.5)
+        status = gpucd("train rows.svm --one-vs-rest --passes 20 -v --checkpoint progress --max-seconds %g "
+                       "2>> lines",
+                       seconds)
+                     .status;
+    cr_assert_eq(status, 0);
+    cr_assert_str_eq(shell("grep -o '^output ./6: pass' lines | uniq -c | awk '$1 > 20'").out, "");
+    cr_assert_str_eq(shell("grep -c '^output [1-5]/6: pass' lines").out, "100\n");
+}
+
+/* The bias takes up a constant offset, however large the loss is without it. */
+Test(backend_outputs, a_large_offset_under_a_log_link_changes_only_the_bias)
+{
+    use_files();
+    assert_status(shell("sed 's/.*/90/' names.txt > offsets"), 0);
+    static const char run[] = "x.npy --labels targets.txt --loss poisson";
+    assert_near(json_number(train(text_of("%s --offsets offsets", run)), "objective"),
+                json_number(train(run), "objective"), 1e-6);
+}
+
 Test(backend_outputs, update_learns_each_output_as_it_would_alone)
 {
     write_file("rows.svm", "0 1:1\n1 2:1\n2 3:1\n");

@@ -26,6 +26,8 @@ typedef struct cd_turns {
     uint64_t *start_keys;
     cd_model common; /* the first export, for its keys */
     double *labels;  /* room for one output's */
+    /* Of the rows in each class, and last of all rows. NULL unless these alone give the loss at w = 0. */
+    double *class_weights;
 } cd_turns;
 
 cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err)
@@ -44,6 +46,8 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
         t->classes = cd_copy_of(problem->classes, (size_t)t->class_count, sizeof *t->classes, err);
         t->outputs = cd_allocate((size_t)t->count, sizeof *t->outputs, err);
         t->labels = cd_allocate(cd_own_count(data), sizeof *t->labels, err);
+        if (t->class_count > 0 && !problem->offsets && problem->lows.count == 0)
+            t->class_weights = cd_allocate((size_t)t->count + 1, sizeof *t->class_weights, err);
     }
     if (err->status == CD_OK)
         return s;
@@ -108,8 +112,28 @@ static cd_status keep_weights(cd_solver *s, cd_error *err)
     return err->status;
 }
 
+static void weigh_classes(const cd_solver *s, const double *weights)
+{
+    const cd_turns *t = s->turns;
+    const cd_label_lists lists = s->data->lists;
+    const double *labels = lists.start ? lists.labels : s->data->labels;
+    memset(t->class_weights, 0, ((size_t)t->count + 1) * sizeof *t->class_weights);
+    for (int64_t row = 0; row < (int64_t)cd_own_count(s->data); row++) {
+        const double weight = weights ? weights[row] : 1;
+        const cd_range list = lists.start ? cd_list_of(lists, row) : (cd_range){row, row + 1};
+        for (int64_t i = list.first; i < list.end; i++) {
+            const int k = cd_class_of(t->classes, t->count, labels[i]);
+            t->class_weights[k] += t->classes[k] == labels[i] ? weight : 0;
+        }
+        t->class_weights[t->count] += weight;
+    }
+    cd_add_over_rows(s->data, t->class_weights, (size_t)t->count + 1);
+}
+
 cd_status cd_solver_weigh_rows(cd_solver *s, const double *weights, cd_error *err)
 {
+    if (s->turns && s->turns->class_weights)
+        weigh_classes(s, weights);
     if (s->turns) {
         forget_weights(s->turns);
         relabel(s, 0);
@@ -162,7 +186,7 @@ static cd_status after_pass(void *context, const cd_fit_report *report, cd_error
 {
     const joint_fit *joint = context;
     cd_fit_report own = *report;
-    own.output = joint->turn + 1;
+    own.output = own.last_output = joint->turn + 1;
     own.seconds = cd_seconds() - joint->began;
     return joint->options->after_pass(joint->options->context, &own, err);
 }
@@ -194,17 +218,46 @@ static double gap_of_sum(const joint_fit *joint)
     return fmax(joint->sum.gap, fmin(joint->error / fmax(size - joint->error, DBL_MIN), DBL_MAX));
 }
 
+/* Leaves an output whose turn has come too late at w = 0 with its best bias, without reading the rows. */
+static cd_fit_report pass_over(const cd_solver *s, int turn)
+{
+    cd_turns *t = s->turns;
+    const double inside = fmin(t->class_weights[turn] / t->class_weights[t->count], 1);
+    double low = -CD_SURE_MARGIN, high = CD_SURE_MARGIN, bias = 0;
+    for (int round = 0; round < DBL_MANT_DIG && s->fits_bias; round++) {
+        const double slope = inside * cd_loss_derivatives(s->loss, bias, 1).slope +
+                             (1 - inside) * cd_loss_derivatives(s->loss, bias, -1).slope;
+        *(slope < 0 ? &low : &high) = bias;
+        bias = (low + high) / 2;
+    }
+    t->outputs[turn].bias = bias;
+    return (cd_fit_report){.ending = CD_OUT_OF_TIME,
+                           .objective = inside * cd_loss_value(s->loss, bias, 1) +
+                                        (1 - inside) * cd_loss_value(s->loss, bias, -1),
+                           .gap = DBL_MAX};
+}
+
 cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
     cd_turns *t = s->turns;
-    if (!t)
-        return cd_single_fit(s, options, report, err);
-    joint_fit joint = {.options = options, .began = cd_seconds(), .sum.ending = CD_CONVERGED};
     cd_fit_options own = *options;
+    if (!t) {
+        own.max_passes = cd_passes_left(options, (cd_range){0, s->outputs});
+        return cd_single_fit(s, &own, report, err);
+    }
+    joint_fit joint = {.options = options, .began = cd_seconds(), .sum.ending = CD_CONVERGED};
     own.after_pass = options->after_pass ? after_pass : NULL;
     own.context = &joint;
-    for (; joint.turn < t->count && cd_solver_take_turn(s, joint.turn, err) == CD_OK; joint.turn++) {
+    for (; joint.turn < t->count && err->status == CD_OK; joint.turn++) {
         cd_fit_report one = {0};
+        if (joint.sum.ending == CD_OUT_OF_TIME && t->class_weights && !t->outputs[joint.turn].weights) {
+            one = pass_over(s, joint.turn);
+            add_report(&joint, &one);
+            continue;
+        }
+        if (cd_solver_take_turn(s, joint.turn, err) != CD_OK)
+            break;
+        own.max_passes = cd_passes_left(options, (cd_range){joint.turn, joint.turn + 1});
         own.max_seconds = fmax(options->max_seconds - (cd_seconds() - joint.began), 0);
         t->fitting = true;
         if (cd_single_fit(s, &own, &one, err) == CD_OK && keep_weights(s, err) == CD_OK)
@@ -261,14 +314,16 @@ static cd_status widen(const cd_turns *t, cd_model *model, cd_error *err)
     return err->status;
 }
 
+/* An output that was passed over has learnt nothing, so its squares stay 0. */
 static cd_status export_squares(cd_solver *s, cd_model *model, cd_error *err)
 {
     const size_t outputs = (size_t)model->outputs;
     free(model->squares);
     model->squares = cd_allocate(model->count + 1, outputs * sizeof(double), err);
-    for (size_t k = 0; k < outputs && cd_solver_take_turn(s, (int)k, err) == CD_OK; k++) {
+    for (size_t k = 0; k < outputs && err->status == CD_OK; k++) {
         cd_model one = {0};
-        if (cd_single_export(s, true, false, &one, err) == CD_OK) {
+        if (s->turns->outputs[k].weights && cd_solver_take_turn(s, (int)k, err) == CD_OK &&
+            cd_single_export(s, true, false, &one, err) == CD_OK) {
 #pragma omp parallel for if (model->count >= CD_ROWS_WORTH_THREADS)
             for (size_t j = 0; j <= model->count; j++)
                 model->squares[j * outputs + k] = one.squares[j];
@@ -299,6 +354,7 @@ void cd_solver_free(cd_solver *s)
         free(t->outputs);
         free(t->classes);
         free(t->labels);
+        free(t->class_weights);
         free(t);
     }
     cd_single_free(s);
