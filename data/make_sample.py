@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the sample beside this script: made-up ad impressions, clicked by a known logistic model."""
+"""Writes the sample beside this script: made-up ad impressions and motor policies, from known models."""
 
 import math
 import random
@@ -16,6 +16,7 @@ FIELDS = {
 }
 NAMES = [f"{field}={value}" for field, values in FIELDS.items() for value in values] + ["relevance"]
 KEYS = {name: key for key, name in enumerate(NAMES, start=1)}
+AREAS = {"town": 1.0, "city": 1.5, "country": 0.6}
 BIAS = -2.5
 RELEVANCE_WEIGHT = 3.0
 
@@ -40,6 +41,17 @@ def impression(weights: dict[str, float]) -> tuple[str, str]:
     return f"{int(clicked)} {' '.join(entries)}\n", f"{','.join(cells)}\n"
 
 
+def policy(number: int) -> str:
+    """One row of CSV. Claims come at a steady rate, so the waits between them are exponential."""
+    age, power, years = 18 + int(62 * draw()), 40 + int(160 * draw() ** 2), (1 + int(12 * draw())) / 12
+    area = popular(list(AREAS))
+    rate = 0.4 * AREAS[area] * (2 if age < 30 else 1) * math.exp((power - 100) / 200)
+    claims, elapsed = 0, 0.0
+    while (elapsed := elapsed - math.log(1 - draw()) / rate) < years:
+        claims += 1
+    return f"{number},{age},{power},{area},{years:.2f},{claims}\n"
+
+
 def main() -> None:
     folder = Path(__file__).parent
     weights = {name: 6 * draw() - 3 if draw() < 0.3 else 0.0 for name in NAMES}
@@ -49,6 +61,8 @@ def main() -> None:
         (folder / f"{name}.svm").write_text("".join(text for text, _ in rows.values()))
         (folder / f"{name}.csv").write_text(header + "".join(f"{n},{csv}" for n, (_, csv) in rows.items()))
     (folder / "names.tsv").write_text("".join(f"{key}\t{name}\n" for name, key in KEYS.items()))
+    policies = "".join(policy(number) for number in range(1, 3001))
+    (folder / "policies.csv").write_text(f"id,age,power,area,years,claims\n{policies}")
 
 
 if __name__ == "__main__":

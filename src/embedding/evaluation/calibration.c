@@ -156,7 +156,7 @@ static int by_name(const void *left, const void *right, void *names)
 {
     const char *a = ((char **)names)[*(const int *)left], *b = ((char **)names)[*(const int *)right];
     const double x = number_in(a), y = number_in(b);
-    return x != y ? (x > y) - (x < y) : strcmp(a, b);
+    return x != y ? (x > y) - (x < y) : strverscmp(a, b);
 }
 
 int *cd_levels_in_order(const cd_levels *levels, cd_error *err)

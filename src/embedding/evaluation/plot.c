@@ -149,7 +149,6 @@ static void draw_levels(drawing *d, const char *column, cd_error *err)
     const curves c = add_chart(d, count, "actual", "predicted", err);
     if (!names || !c.chart)
         return;
-    d->series[d->count - 1][1].is_guide = false;
     c.chart->title =
         count < (size_t)levels->names.count ? "By level: the 30 with the most weight" : "By level";
     c.chart->x_axis = (cd_axis){.title = column, .labels = names};
