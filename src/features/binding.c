@@ -175,7 +175,7 @@ static cd_status make_binding(const cd_tabular *table, const cd_encoding *encodi
         const bool reads = is_read(table, column),
                    takes_any_text = column->kind == CD_CATEGORY || column->kind == CD_TEXT;
         binding->columns[c].position = reads ? locate(header, column->id, column->name, err) : CD_NO_COLUMN;
-        if (reads && column->kind > CD_EMPTY && !(takes_any_text && header->separator))
+        if (reads && column->kind > CD_EMPTY && (!takes_any_text || header->may_have_lists))
             binding->checked[binding->checked_count++] =
                 (cd_checked_column){(uint32_t)c, (uint32_t)binding->columns[c].position, CD_NOT_PLAIN};
     }

@@ -33,7 +33,7 @@ static cd_matches *match(planner *p, const char *option, cd_strings values)
     return &p->matches;
 }
 
-#define CD_FOR_MATCHES(m, p, option, values)                                                                    \
+#define CD_FOR_MATCHES(m, p, option, values)                                                                 \
     for (const cd_match *m = match(p, option, values)->items;                                                \
          m && m < (p)->matches.items + (p)->matches.count; m++)
 
@@ -61,8 +61,8 @@ static bool is_unnamed(const cd_heading *heading)
 static void give_roles(planner *p)
 {
     const cd_table_options *o = p->options;
-    CD_FOR_MATCHES(m, p, "target", o->target)
-    p->columns[m->position].roles = TARGET;
+    CD_FOR_MATCHES (m, p, "target", o->target)
+        p->columns[m->position].roles = TARGET;
     give_role(p, "weight-column", o->weight, CD_WEIGHT);
     give_role(p, "offset-column", o->offset, CD_OFFSET);
     give_role(p, "exposure", o->exposure, CD_EXPOSURE);
@@ -71,16 +71,15 @@ static void give_roles(planner *p)
     for (size_t i = 0; i < p->header->listed && o->features.count == 0; i++)
         if (!p->columns[i].roles && !is_unnamed(&p->header->columns[i]))
             p->columns[i].roles = FEATURE;
-    CD_FOR_MATCHES(m, p, "features", o->features)
-    {
+    CD_FOR_MATCHES (m, p, "features", o->features) {
         cd_column *column = &p->columns[m->position];
         if (m->is_named && column->roles & TARGET)
             cd_fail_usage(p->err, "--features names the target, '%s'", column->name);
         if (m->is_named || (!column->roles && !is_unnamed(&p->header->columns[m->position])))
             column->roles |= FEATURE;
     }
-    CD_FOR_MATCHES(m, p, "ignore", o->ignore)
-    p->columns[m->position].roles &= ~(unsigned)FEATURE;
+    CD_FOR_MATCHES (m, p, "ignore", o->ignore)
+        p->columns[m->position].roles &= ~(unsigned)FEATURE;
 }
 
 /* A date's part is written COL.month. Returns whether the text names a column or a part. */
@@ -108,7 +107,8 @@ static bool has_factor(const cd_term *term, cd_term_factor factor)
 
 static void add_cross(planner *p, const cd_term *cross)
 {
-    for (const cd_term *other = p->crosses; other < p->crosses + p->cross_count; other++) {
+    for (size_t i = 0; i < p->cross_count; i++) {
+        const cd_term *other = &p->crosses[i];
         bool is_same = other->count == cross->count;
         for (int f = 0; f < cross->count; f++)
             is_same &= has_factor(other, cross->factors[f]);
@@ -187,8 +187,7 @@ static void take_crosses(planner *p, const char *list)
 /* A wildcard reaches only features, and yields to a name. */
 static void force_kind(planner *p, const char *option, cd_strings values, cd_kind kind, cd_basis basis)
 {
-    CD_FOR_MATCHES(m, p, option, values)
-    {
+    CD_FOR_MATCHES (m, p, option, values) {
         cd_column *column = &p->columns[m->position];
         cd_kind *forced = &p->plans[m->position].forced;
         const bool is_number_by_role =

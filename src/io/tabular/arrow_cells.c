@@ -354,6 +354,23 @@ static cd_cell cell_at(scratch *s, const cd_arrow_type *type, const struct Arrow
     }
 }
 
+/* Whether these strings are all printable ASCII without blanks, and have their margin. */
+static bool are_bare_words(const struct ArrowArray *array, int64_t width, cd_range rows)
+{
+    const int64_t first = signed_at(array->buffers[1], width, rows.first),
+                  end = signed_at(array->buffers[1], width, rows.end);
+    if (end - first > INT32_MAX ||
+        end + CD_CELL_MARGIN > signed_at(array->buffers[1], width, array->offset + array->length))
+        return false;
+    const char *text = array->buffers[2];
+    for (int64_t at = first; at < end; at += (int64_t)sizeof(cd_bytes)) {
+        const cd_bytes bytes = cd_load_bytes(text + at);
+        if (cd_byte_mask(bytes | (bytes - '!')))
+            return false;
+    }
+    return true;
+}
+
 /* Fills one column of a block. Notes the first column of each row whose text is not UTF-8. */
 static void convert_column(scratch *s, const cd_table_file *file, const cd_table_worker *worker,
                            size_t column, cd_range rows, size_t *bad_columns)
@@ -361,11 +378,25 @@ static void convert_column(scratch *s, const cd_table_file *file, const cd_table
     const cd_arrow_type *type = file->arrow.types[column];
     const struct ArrowArray *batch = &worker->chunk->batch,
                             array = *batch->children[file->arrow.children[column]];
-    const bool is_plain_string = type->layout == STRING && type->width == 4 && array.null_count == 0;
+    const int64_t shift = array.offset + batch->offset;
     cd_cell *cell = worker->cells + column;
+    if (type->layout == STRING &&
+        are_bare_words(&array, type->width, (cd_range){shift + rows.first, shift + rows.end})) {
+        const size_t stride = file->header.width;
+        const int64_t width = type->width;
+        const char *offsets = array.buffers[1], *text = array.buffers[2];
+        for (int64_t i = shift + rows.first, first = signed_at(offsets, width, i); i < shift + rows.end;
+             i++, cell += stride) {
+            const int64_t end = signed_at(offsets, width, i + 1);
+            *cell = cd_text_cell(text + first, is_null(&array, i) ? 0 : (size_t)(end - first));
+            first = end;
+        }
+        return;
+    }
     for (int64_t row = rows.first; row < rows.end; row++, cell += file->header.width) {
-        const int64_t i = batch->offset + row;
-        *cell = is_plain_string ? string_cell(s, &array, 4, array.offset + i) : cell_at(s, type, &array, i);
+        *cell = type->layout == STRING && array.null_count == 0
+                    ? string_cell(s, &array, type->width, shift + row)
+                    : cell_at(s, type, &array, batch->offset + row);
         if (s->has_bad_text && bad_columns[row - rows.first] == 0)
             bad_columns[row - rows.first] = column + 1;
         s->has_bad_text = false;

@@ -110,6 +110,10 @@ static cd_status make_header(cd_cell_reader *reader, cd_table_file *file, const 
         if (i <= 8)
             cd_words_add(&names, ", ", i < 8 ? name : "...");
         cd_header_add(header, name, strlen(name), err);
+        const struct ArrowSchema *values = schema->children[i];
+        while (values->dictionary)
+            values = values->dictionary;
+        header->may_have_lists |= values->format[0] == '+';
     }
     if (err->status != CD_OK ||
         cd_header_finish(header, file->source->path, file->source->named, err) != CD_OK)

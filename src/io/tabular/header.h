@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     const char *file;
     char separator; /* 0 for typed formats */
+    bool may_have_lists;
     size_t own, listed, width;
     cd_heading *columns;
 
