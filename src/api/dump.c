@@ -49,9 +49,10 @@ static double deviation_of(const cd_model *model, size_t position, size_t *estim
     if (model->deviations && model->deviations[position] >= 0 && isfinite(model->deviations[position]))
         return model->deviations[position];
     const size_t outputs = (size_t)model->outputs;
-    const double of_bias = model->squares ? model->squares[model->count * outputs] : 0;
     ++*estimates;
-    return of_bias > 0 ? sqrt(model->squares[position * outputs] / of_bias) : 1;
+    if (!model->squares || model->squares[model->count * outputs] == 0)
+        return 1;
+    return sqrt(model->squares[position * outputs] / model->squares[model->count * outputs]);
 }
 
 /* Of the weight that the model itself has for a shown key, since a table's raw weights take up parts of

@@ -157,10 +157,11 @@ void cd_form_cluster_gram(cd_solver *s, const cd_clusters *clusters)
     }
     if (err->status == CD_OK)
         g.entries = cd_pool_allocate(&pool, (size_t)g.start[head->width], sizeof *g.entries, err);
-    if (g.entries)
+    if (g.entries) {
         cd_visit_head(s, take_tile, &g);
-    const double unit = cd_solver_failed(s) ? NAN : sum_columns(&g, s->data->rows, err);
-    if (!cd_solver_failed(s))
-        add_products(&g, unit, &pool, err);
+        const double unit = sum_columns(&g, s->data->rows, err);
+        if (!cd_solver_failed(s))
+            add_products(&g, unit, &pool, err);
+    }
     cd_pool_free(&pool);
 }
