@@ -69,7 +69,7 @@
 
 /* The first is this many mean losses wide. Huber's own corner serves unless that is this many times wider. */
 #define CD_FIRST_SMOOTHING 2
-#define CD_NARROW_CORNER 5
+#define CD_NARROW_CORNER 100
 /* Newton steps are solved to this share of what a move of the anchors would gain, and the anchors move after
  * a step that gained under this share of it. */
 #define CD_INNER_GAP 0.1
