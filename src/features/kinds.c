@@ -1,10 +1,16 @@
 /* From what a column's cells look like to its kind and notation. */
 #include "features/survey.h"
 
+#include "features/keys.h"
+#include "io/tabular/unicode.h"
+
 #include <ctype.h>
+#include <stdlib.h>
 #include <strings.h>
 
 enum { ROWS_FOR_AN_ID = 20, MOST_WARNINGS = 10 };
+
+enum { MOST_TYPED_LEVELS = 1000 }; /* A column of more may be codes, in which case counts. */
 
 /* Labels that are not numbers, in up to this share of the rows, are likelier mistakes than classes. */
 static const double share_of_strays = 0.02;
@@ -185,4 +191,53 @@ void cd_warn_of_kinds(const cd_tabular *table, const cd_findings *found)
             continue;
         warnings++;
     }
+}
+
+typedef struct {
+    uint64_t hash; /* first, for cd_compare_keys */
+    const char *text;
+    size_t term;
+} folded_level;
+
+cd_status cd_tabular_warn_of_levels(const cd_tabular *table, cd_error *err)
+{
+    const cd_encoding *e = table->encoding;
+    const cd_vocabulary *v = &e->vocabulary;
+    size_t *counts = cd_allocate(e->term_count, sizeof *counts, err), count = 0, capacity = 0;
+    folded_level *levels = NULL;
+    cd_folded folded = {0};
+    for (size_t i = 0; counts && i < v->count; i++)
+        counts[v->terms[i]]++;
+    /* The vocabulary, and then each term's reference level. */
+    for (size_t i = 0; i < v->count + e->term_count && err->status == CD_OK; i++) {
+        const size_t term = i < v->count ? v->terms[i] : i - v->count;
+        const int c = e->terms[term].factors[0].column;
+        const cd_column *column = &e->columns[c];
+        const char *text = i < v->count ? v->text + v->starts[i] : column->references[CD_WHOLE_CELL];
+        if (counts[term] > MOST_TYPED_LEVELS || !text || e->terms[term].count > 1 ||
+            column->kind != CD_CATEGORY || table->plans[c].forced ||
+            cd_fold(text, strlen(text), &folded, err) != CD_OK ||
+            cd_reserve(&levels, &capacity, count + 1, sizeof *levels, err) != CD_OK)
+            continue;
+        const bool has_period = folded.size > 1 && folded.text[folded.size - 1] == '.';
+        levels[count++] =
+            (folded_level){cd_level_key(column->id, folded.text, folded.size - has_period), text, term};
+    }
+    if (count > 0)
+        qsort(levels, count, sizeof *levels, cd_compare_keys);
+    for (size_t i = 1, warnings = 0; i < count && warnings < MOST_WARNINGS; i++) {
+        const folded_level *one = &levels[i - 1], *other = &levels[i];
+        if (one->hash != other->hash || counts[one->term] == 0 || strcmp(one->text, other->text) == 0)
+            continue;
+        counts[one->term] = 0; /* once for each column */
+        warnings++;
+        cd_say(
+            table, true,
+            "'%s' and '%s' look alike, and are two levels of '%s'; if that is right, --categorical says so",
+            one->text, other->text, e->columns[e->terms[one->term].factors[0].column].name);
+    }
+    free(folded.text);
+    free(levels);
+    free(counts);
+    return err->status;
 }

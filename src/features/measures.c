@@ -86,7 +86,8 @@ static void count_words(const cd_tabular *table, size_t c, const cd_cell *cell, 
         cd_find_words(&text, cd_factor_seed(&table->encoding->columns[c], CD_WHOLE_CELL), m->tokens, err) !=
             CD_OK)
         return;
-    for (const cd_token *token = m->tokens->items; token < m->tokens->items + m->tokens->count; token++)
+    for (const cd_token *token = m->tokens->items; token && token < m->tokens->items + m->tokens->count;
+         token++)
         cd_key_set_count(m->counts, m->worker, token->key, (uint32_t)(CD_PART_COUNT * c),
                          m->tokens->text.text + token->start, token->size, err);
 }

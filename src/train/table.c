@@ -27,6 +27,7 @@ cd_status cd_train_after_table(cd_train_job *job, cd_error *err)
     if (!encoding)
         return CD_OK;
     cd_say_columns(job->call, encoding, err);
+    cd_tabular_warn_of_levels(cd_tabular_of(job->data.training.input), err);
     if (cd_train_read_keyed_files(job->options, encoding, inputs, err) != CD_OK || !job->options->init)
         return err->status;
     cd_model start = {0};

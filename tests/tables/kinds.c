@@ -239,6 +239,15 @@ Test(table_kinds, a_prediction_does_not_depend_on_the_rows_beside_it)
         shell("gpucd predict %s | sed -n '2p;9p;15p;16p'", test).out);
 }
 
+Test(table_kinds, levels_that_look_alike_are_warned_of)
+{
+    const char *const tables[] = {"y,c;1,North;2,north", "y,c;1,Inc;2,Inc.", "y,c;1,\xc3\xa9;2,e\xcc\x81"};
+    for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
+        assert_contains(train_on(tables[i], "-q").err, "look alike, and are two levels of 'c'");
+    cr_assert_str_empty(train_on(tables[0], "-q --categorical c").err);
+    cr_assert_str_empty(train_on("y,c,d;1,a,A;2,b,B", "-q").err);
+}
+
 Test(table_kinds, an_id_is_warned_of)
 {
     const outcome result =

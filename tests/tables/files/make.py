@@ -115,7 +115,9 @@ with open(FOLDER / "expected.tsv", "w") as expected:
     for options, encode in CASES.items():
         x = np.hstack(encode()).astype(float)
         ridge = Ridge(LAMBDA * TRAINING_ROWS, solver="svd").fit(x[:TRAINING_ROWS], table.y[:TRAINING_ROWS])
-        print(options, " ".join(f"{p:.9g}" for p in ridge.predict(x[TRAINING_ROWS:])), sep="\t", file=expected)
+        print(
+            options, " ".join(f"{p:.9g}" for p in ridge.predict(x[TRAINING_ROWS:])), sep="\t", file=expected
+        )
 
 table[:TRAINING_ROWS].to_csv(FOLDER / "train.csv", index=False)
 table[TRAINING_ROWS:].to_csv(FOLDER / "test.csv", index=False)
@@ -125,7 +127,10 @@ for name, rows in {"train": lists[:TRAINING_ROWS], "test": lists[TRAINING_ROWS:]
 # The training rows again, with their columns in other orders and of other types.
 arrow = pa.Table.from_pandas(table[:TRAINING_ROWS]).replace_schema_metadata()
 pq.write_table(
-    arrow.select(arrow.column_names[::-1]), FOLDER / "train.parquet", row_group_size=25, write_page_checksum=True
+    arrow.select(arrow.column_names[::-1]),
+    FOLDER / "train.parquet",
+    row_group_size=25,
+    write_page_checksum=True,
 )
 other = pa.table(
     {
