@@ -18,7 +18,8 @@ dist_doc_DATA = README.md CONTRIBUTING.md
 manualdir = $(docdir)/docs
 dist_manual_DATA = $(wildcard $(srcdir)/docs/*.md)
 completiondir = $(datadir)/bash-completion/completions
-EXTRA_DIST += data man/completion.bash man/refresh scripts tests/requirements.txt
+EXTRA_DIST += data man/completion.bash man/refresh scripts tests/requirements.txt pyproject.toml \
+	python/gpucd/py.typed $(wildcard $(srcdir)/python/*.py $(srcdir)/python/*/*.py)
 
 # It records CUDA_ARCHS.
 $(wildcard gpu/*.o): config.h

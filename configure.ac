@@ -78,13 +78,15 @@ AS_CASE([$with_arrow], [no], [],
     [with_arrow=$(readlink -f "$with_arrow")
      ARROW_COPIES=$(ls "$with_arrow"/libparquet.so.* "$with_arrow"/libarrow.so.* 2>/dev/null | grep -E 'so\.[[0-9]]+$' | xargs)
      ARROW_CFLAGS="-isystem $with_arrow/include"
-     ARROW_LIBS="$ARROW_COPIES -Wl,-rpath,$with_arrow"
+     ARROW_LIBS=$ARROW_COPIES
+     ARROW_RPATH="-Wl,-rpath,$with_arrow"
      AS_IF([test -n "$ARROW_COPIES" && test -f "$with_arrow/include/parquet/arrow/reader.h"], [have_arrow=yes])])
 AS_IF([test "$have_arrow" = no && test "$with_arrow" != no && test "$with_arrow" != check],
       [AC_MSG_ERROR([Arrow C++ 21 or later was not found; give --with-arrow the folder of a pyarrow package])])
 AS_IF([test "$have_arrow" = yes], [arrow_flag=1], [arrow_flag=0])
 AC_DEFINE_UNQUOTED([GPUCD_HAS_ARROW], [$arrow_flag], [Whether the module for Parquet and Arrow is built])
 AC_SUBST([ARROW_COPIES])
+AC_SUBST([ARROW_RPATH])
 AC_SUBST([with_arrow])
 AM_CONDITIONAL([HAVE_ARROW], [test "$have_arrow" = yes])
 

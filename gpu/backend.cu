@@ -3,6 +3,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <unistd.h>
 
 namespace gpu
 {
@@ -44,6 +45,11 @@ Queue *enter(cd_queue *base)
 
 static int count_devices(cd_error *err)
 {
+    static const pid_t first_user = getpid();
+    if (getpid() != first_user) {
+        cd_fail(err, "CUDA does not survive fork, and the parent process has used it");
+        return 0;
+    }
     int count = 0, driver = 0;
     const cudaError_t code = cudaGetDeviceCount(&count);
     if (code == cudaSuccess && count > 0)
@@ -74,6 +80,20 @@ static cd_status describe(int device, cd_device_info *info, cd_error *err)
     memcpy(info->uuid, properties.uuid.bytes, sizeof info->uuid);
     memcpy(info->name, properties.name, CD_MIN(sizeof info->name, sizeof properties.name) - 1);
     return CD_OK;
+}
+
+static cd_status locate(const void *memory, int *device, cd_error *err)
+{
+    cudaPointerAttributes attributes;
+    cudaError_t code = cudaPointerGetAttributes(&attributes, memory);
+    if (code != cudaSuccess || attributes.type == cudaMemoryTypeUnregistered) {
+        cudaGetLastError();
+        return cd_fail_usage(err, "the matrix is not in the memory of a GPU");
+    }
+    *device = attributes.device;
+    if ((code = cudaSetDevice(*device)) != cudaSuccess || (code = cudaDeviceSynchronize()) != cudaSuccess)
+        explain(code, *device, err);
+    return err->status;
 }
 
 // A device that shares the host's memory counts the page cache as used, though the kernel would give it up.
@@ -218,6 +238,7 @@ const cd_backend cd_gpu_backend = {
     .is_host = false,
     .count_devices = gpu::count_devices,
     .describe = gpu::describe,
+    .locate = gpu::locate,
     .open = gpu::open,
     .open_beside = gpu::open_beside,
     .close = gpu::close,

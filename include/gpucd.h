@@ -63,7 +63,8 @@ gpucd_status gpucd_options_set(gpucd_context *context, gpucd_options *options, c
 const char *gpucd_options_get(const gpucd_options *options, const char *name); /* NULL unless it is set */
 
 /* Lists the options, by positions from 0. `field` is "name", "alias", "letter", "help", "default", "value"
- * (what the help calls it) or "heading". NULL is a field that the option lacks, or a position past the last.
+ * (what the help calls it), "heading" or "repeats" ("true"). NULL is a field that the option lacks, or a
+ * position past the last.
  */
 const char *gpucd_option_field(size_t position, const char *field);
 const char *gpucd_option_choice(size_t position, size_t choice);
@@ -100,6 +101,14 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
                                     const void *indices, gpucd_type type, const void *values,
                                     gpucd_data **data);
 
+/* A dense matrix whose cell (i, j) is values[i * row_stride + j * column_stride], in the host's memory or in
+ * a GPU's. It first waits for the work on all of that GPU's streams. Calls prefer that GPU to the others. */
+typedef enum { GPUCD_ON_HOST, GPUCD_ON_GPU } gpucd_memory;
+
+gpucd_status gpucd_data_from_strided(gpucd_context *context, gpucd_memory memory, size_t rows, size_t columns,
+                                     ptrdiff_t row_stride, ptrdiff_t column_stride, gpucd_type type,
+                                     const void *values, gpucd_data **data);
+
 /* A table, from a stream of Arrow's C interface, which is read to its end and released. Its batches are kept,
  * not copied. Its labels are the column that the option "target" names, or else those that are set below. */
 struct ArrowArrayStream;
@@ -120,6 +129,11 @@ gpucd_status gpucd_data_set_label_lists(gpucd_context *context, gpucd_data *data
 /* Makes the classes strings: each label is then a position among these. A model has them in byte order. */
 gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data, const char *const *names,
                                         size_t count);
+
+/* Says that the labels are classes even if they are numbers, so that more than two take softmax by default. A
+ * model that gpucd_update begins has these `count` labels, which may be none, before it has seen a row. */
+gpucd_status gpucd_data_set_classes(gpucd_context *context, gpucd_data *data, const double *labels,
+                                    size_t count);
 void gpucd_data_free(gpucd_data *data);
 
 /* Models. Loading takes gpucd's files, XGBoost's and LIBLINEAR's. Saving replaces the file whole. */

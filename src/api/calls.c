@@ -80,6 +80,7 @@ static void take_rows(cd_data *to, const gpucd_data *from)
     to->count = from->rows.count;
     to->arrays = from->rows.arrays;
     to->frame = from->rows.frame;
+    to->classes = from->rows.classes;
 }
 
 /* An array stands for its option. The same data can serve a call that has no use for it. */

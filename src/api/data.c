@@ -61,17 +61,43 @@ static gpucd_status from_arrays(gpucd_context *context, gpucd_order order, const
     return deliver(context, data, err);
 }
 
+static cd_matrix_arrays dense_arrays(gpucd_order order, size_t rows, size_t columns, gpucd_type type,
+                                     const void *values, cd_error *err)
+{
+    if (columns > CD_MAX_KEYS)
+        cd_fail(err, "%zu columns are beyond the limit of %d", columns, CD_MAX_KEYS);
+    if (columns == 0)
+        cd_fail(err, "the matrix has no columns");
+    return (cd_matrix_arrays){.layout = order == GPUCD_BY_ROW ? CD_DENSE_BY_ROW : CD_DENSE_BY_COLUMN,
+                              .rows = rows,
+                              .columns = columns,
+                              .data = vector_of("values", type, values, rows * columns, err)};
+}
+
 gpucd_status gpucd_data_from_dense(gpucd_context *context, gpucd_order order, size_t rows, size_t columns,
                                    gpucd_type type, const void *values, gpucd_data **data)
 {
     cd_error err = {0};
-    if (columns > CD_MAX_KEYS)
-        cd_fail(&err, "%zu columns are beyond the limit of %d", columns, CD_MAX_KEYS);
-    const cd_matrix_arrays arrays = {.layout = order == GPUCD_BY_ROW ? CD_DENSE_BY_ROW : CD_DENSE_BY_COLUMN,
-                                     .rows = rows,
-                                     .columns = columns,
-                                     .data = vector_of("values", type, values, rows * columns, &err)};
+    const cd_matrix_arrays arrays = dense_arrays(order, rows, columns, type, values, &err);
     return from_arrays(context, order, &arrays, data, &err);
+}
+
+gpucd_status gpucd_data_from_strided(gpucd_context *context, gpucd_memory memory, size_t rows, size_t columns,
+                                     ptrdiff_t row_stride, ptrdiff_t column_stride, gpucd_type type,
+                                     const void *values, gpucd_data **data)
+{
+    cd_error err = {0};
+    cd_matrix_arrays arrays = dense_arrays(GPUCD_BY_ROW, rows, columns, type, values, &err);
+    cd_strided *matrix = &arrays.strided;
+    *matrix =
+        (cd_strided){&cd_cpu_backend, 0, values, arrays.data.type, {row_stride, column_stride}, columns};
+    if (memory != GPUCD_ON_HOST && memory != GPUCD_ON_GPU)
+        cd_fail_usage(&err, "the memory is not a gpucd_memory");
+    if (memory == GPUCD_ON_GPU && rows > 0 && err.status == CD_OK && cd_gpu_backend.count_devices(&err) > 0) {
+        matrix->backend = &cd_gpu_backend;
+        cd_gpu_backend.locate(values, &matrix->device, &err);
+    }
+    return from_arrays(context, GPUCD_BY_ROW, &arrays, data, &err);
 }
 
 gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, size_t rows, size_t columns,
@@ -165,6 +191,17 @@ gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data
     cd_name_list_free(err.status == CD_OK ? &data->class_names : &list);
     if (err.status == CD_OK)
         data->class_names = list;
+    return cd_leave(context, &err);
+}
+
+gpucd_status gpucd_data_set_classes(gpucd_context *context, gpucd_data *data, const double *labels,
+                                    size_t count)
+{
+    cd_error err = {0};
+    cd_enter(context);
+    const cd_tensor classes = vector_of("labels", GPUCD_F64, labels, count, &err);
+    if (classes.data && cd_tensor_check_finite(&classes, "the classes", &err) == CD_OK)
+        data->rows.classes = (cd_numbers){"the classes", classes.data, count};
     return cd_leave(context, &err);
 }
 

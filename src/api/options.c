@@ -115,9 +115,14 @@ const char *gpucd_option_field(size_t position, const char *field)
         return NULL;
     const cd_option *option = &cd_option_table[position];
     const char *const fields[][2] = {
-        {"name", option->name},       {"alias", option->alias},      {"letter", option->letter},
-        {"help", option->help},       {"default", option->fallback}, {"value", option->value},
+        {"name", option->name},
+        {"alias", option->alias},
+        {"letter", option->letter},
+        {"help", option->help},
+        {"default", option->fallback},
+        {"value", option->value},
         {"heading", option->heading},
+        {"repeats", option->kind == CD_VALUE_PATHS || option->kind == CD_VALUE_STRINGS ? "true" : NULL},
     };
     for (size_t i = 0; i < CD_LENGTH(fields); i++)
         if (strcmp(field, fields[i][0]) == 0)

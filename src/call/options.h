@@ -154,6 +154,7 @@ typedef struct {
     const cd_matrix_arrays *arrays;
     const struct cd_frame *frame;
     cd_label_source labels;
+    cd_numbers classes; /* has a name if the labels are known to be classes, and may then list them */
     cd_numbers weights, offsets, folds;
 } cd_data;
 

@@ -1,5 +1,6 @@
 #include "call/setup.h"
 
+#include "call/tables.h"
 #include "io/model/model_file.h"
 #include "io/text/format.h"
 
@@ -35,6 +36,8 @@ cd_devices *cd_call_devices(const cd_call *call, cd_error *err)
         for (int shard = 0; shard < CD_MAX_SHARDS; shard++)
             devices.gpus[shard] = options->gpu_id + shard;
     }
+    if (devices.shard_count == 0 && options->data.arrays)
+        devices.gpus[0] = options->data.arrays->strided.device;
     if (devices.shard_count != 0 && !options->given[OPT_DEVICE])
         devices.device = CD_DEVICE_GPU;
     return cd_devices_new(&devices, err);
@@ -169,8 +172,11 @@ cd_status cd_call_open(const cd_call *call, const cd_data *data, cd_devices *dev
 
 cd_status cd_call_read_model(const cd_call *call, const char *path, cd_model *model, cd_error *err)
 {
-    return call->maps_files ? cd_model_read(path, model, err)
-                            : cd_model_read_unmapped(path, model, NULL, err);
+    if ((call->maps_files ? cd_model_read(path, model, err)
+                          : cd_model_read_unmapped(path, model, NULL, err)) == CD_OK &&
+        cd_adopt_target(call->options, model, err) != CD_OK)
+        cd_model_free(model);
+    return err->status;
 }
 
 cd_loss cd_options_loss(const cd_options *options, cd_loss_kind kind)

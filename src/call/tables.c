@@ -2,6 +2,8 @@
 
 #include "features/names.h"
 #include "io/source.h"
+#include "io/tabular/header.h"
+#include "io/tabular/unicode.h"
 #include "io/text/format.h"
 #include "io/text/json.h"
 
@@ -23,6 +25,39 @@ static bool makes_encoding(const cd_options *options, const cd_model *model)
     if (options->command == CD_TRAIN)
         return options->given[OPT_TARGET] || !model || !model->encoding;
     return !model;
+}
+
+cd_status cd_adopt_target(const cd_options *options, cd_model *model, cd_error *err)
+{
+    cd_encoding *e = model->encoding;
+    if (!options->given[OPT_TARGET] || makes_encoding(options, model) || !e || cd_column_for(e, CD_TARGET))
+        return CD_OK;
+    if (options->table.target.count > 1 || model->scheme == CD_MULTI_LABEL ||
+        model->scheme == CD_MULTI_TARGET)
+        return cd_fail_usage(err,
+                             "%s was trained with labels apart from its table, so --target can name only one "
+                             "column, for one label a row",
+                             options->model);
+    const char *name = options->table.target.items[0];
+    const cd_cell trimmed = cd_trim_cell(name, strlen(name));
+    cd_folded folded = {0};
+    cd_column *columns = cd_pool_allocate(&e->pool, e->column_count + 1, sizeof *columns, err);
+    if (columns && cd_fold(trimmed.text, trimmed.size, &folded, err) == CD_OK) {
+        const uint64_t id = cd_name_id(folded.text);
+        for (size_t c = 0; c < e->column_count; c++)
+            if ((columns[c] = e->columns[c]).id == id)
+                cd_fail_usage(err, "--target names '%s', which %s has another use for", name, options->model);
+        columns[e->column_count] = (cd_column){.name = cd_encoding_keep(e, name, err),
+                                               .id = id,
+                                               .position = e->column_count,
+                                               .roles = 1U << CD_TARGET,
+                                               .kind = model->names.count > 0 ? CD_CATEGORY : CD_NUMBER,
+                                               .scale = 1};
+        e->columns = columns;
+        e->column_count++;
+    }
+    free(folded.text);
+    return err->status;
 }
 
 static cd_status check_target(const cd_options *options, const cd_encoding *encoding, cd_error *err)

@@ -7,6 +7,10 @@
 /* Whether the call's data is a table. `model`, which may be NULL, is the one that it uses or starts from. */
 bool cd_has_table(const cd_options *options, const cd_model *model);
 
+/* Gives the column that --target names to a table's model whose labels came apart from its table. Does
+ * nothing to any other model. */
+cd_status cd_adopt_target(const cd_options *options, cd_model *model, cd_error *err);
+
 /* Refuses the options that go only with a table, or only without one, or only with a new encoding. */
 cd_status cd_check_table_usage(const cd_options *options, const cd_model *model, cd_error *err);
 

@@ -122,7 +122,7 @@ static cd_status open_named(cd_devices *devices, int found, const cd_device_opti
 static cd_status open_usable(cd_devices *devices, int found, const cd_device_options *options, cd_error *err)
 {
     const bool all = options->shard_count == CD_ALL_GPUS;
-    const int first = all ? options->gpus[0] : options->ranks ? options->ranks->local_rank : 0;
+    const int first = options->ranks && !all ? options->ranks->local_rank : options->gpus[0];
     cd_error first_failure = {0};
     for (int tried = 0; tried < (all ? 1 : found) && devices->count == 0; tried++) {
         opening o = {.backend = devices->backend, .memory_limit = options->memory_limit};

@@ -15,8 +15,9 @@ enum { CD_ALL_GPUS = -1 };
 
 typedef struct {
     cd_device_choice device;
-    /* The shards of this process, on the CPU too. 0 is one, on the first usable GPU or, under MPI, the first
-     * from this rank's own on. CD_ALL_GPUS is one on each usable GPU from gpus[0] on, or one on the CPU. */
+    /* The shards of this process, on the CPU too. 0 is one, on the first usable GPU from gpus[0] on or,
+     * under MPI, from this rank's own on. CD_ALL_GPUS is one on each usable GPU from gpus[0] on, or one on
+     * the CPU. */
     int shard_count;
     int gpus[CD_MAX_SHARDS];
     size_t memory_limit; /* for each GPU; 0 for none */

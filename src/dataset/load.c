@@ -34,6 +34,11 @@ static bool has_lanes(const cd_options *options, cd_loss_kind loss)
     return loss == CD_SOFTMAX || options->one_vs_rest || options->multi_label || has_folds(options);
 }
 
+static bool may_be_softmax(const cd_call *call, const cd_training_data *data, cd_loss_kind loss)
+{
+    return loss == CD_SOFTMAX || (data->guesses_loss && call->options->data.classes.name);
+}
+
 cd_status cd_training_data_open(const cd_call *call, cd_training_data *data, cd_error *err)
 {
     data->devices = cd_call_devices(call, err);
@@ -117,8 +122,9 @@ static cd_reservation reservation_for(const cd_call *call, const cd_training_dat
                                       const cd_label_set *labels, bool has_lists)
 {
     const int outputs = data->guesses_loss && data->names.count > 2 && !has_lists ? data->names.count
-                        : labels->count > labels->limit                           ? 1
-                                                                                  : CD_MAX(labels->count, 1);
+                        : labels->count > labels->limit || (data->guesses_loss && labels->count == 2)
+                            ? 1
+                            : CD_MAX(labels->count, 1);
     const bool are_independent = has_lists || call->options->one_vs_rest;
     const bool may_join = outputs > 1 || are_independent || has_folds(call->options);
     return (cd_reservation){data->bytes_to_reserve, outputs, may_join ? data->joint_bytes : NULL,
@@ -133,7 +139,7 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
                     .data = data,
                     .loader = cd_loader_new(data->devices, workers, err),
                     .has_lanes = has_lanes(call->options, loss)};
-    if (loss == CD_SOFTMAX)
+    if (may_be_softmax(call, data, loss))
         load.labels = cd_allocate((size_t)workers, sizeof *load.labels, err);
     for (int worker = 0; load.labels && worker < workers; worker++)
         load.labels[worker].limit = all.limit;
@@ -155,7 +161,7 @@ static cd_status load_columns(const cd_call *call, cd_loss_kind loss, cd_trainin
                               const cd_host_columns *columns, cd_error *err)
 {
     cd_label_set labels = {.limit = CD_MAX_CLASSES};
-    if (loss == CD_SOFTMAX)
+    if (may_be_softmax(call, data, loss))
         cd_label_set_collect(&labels, &(cd_labelled_rows){.count = columns->rows,
                                                           .labels = columns->labels,
                                                           .weights = columns->weights});
@@ -183,7 +189,7 @@ static cd_status load_dense(const cd_call *call, cd_loss_kind loss, cd_training_
         (has_lanes(call->options, loss) || data->names.count > 2 || cd_has_lists(dense->lists)))
         cd_warm_up_blas(&data->warm_up, data->devices);
     cd_label_set labels = {.limit = CD_MAX_CLASSES};
-    if (loss == CD_SOFTMAX)
+    if (may_be_softmax(call, data, loss))
         cd_label_set_collect(
             &labels,
             &(cd_labelled_rows){.count = dense->rows, .labels = dense->labels, .weights = dense->weights});

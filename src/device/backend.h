@@ -40,6 +40,9 @@ struct cd_backend {
     /* Returns the number of devices; 0 with the reason in `err`. */
     int (*count_devices)(cd_error *err);
     cd_status (*describe)(int device, cd_device_info *info, cd_error *err); /* NULL on the host. */
+    /* Finds the device that holds a caller's memory, and waits for the work on all of its streams. NULL on
+     * the host. */
+    cd_status (*locate)(const void *memory, int *device, cd_error *err);
 
     /* The queue may take what the device has free, up to a `memory_limit` other than 0. NULL on failure. */
     cd_queue *(*open)(int device, size_t memory_limit, cd_error *err);

@@ -2,6 +2,7 @@
 
 #include "features/keys.h"
 #include "io/text/format.h"
+#include "io/text/scan.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,8 +45,9 @@ struct cd_recipe {
     const cd_encoding *encoding;
     cd_key_set *words;
     bool learns, has_values;
-    step *steps; /* for each term */
-    size_t most; /* entries of a row, but for words and sets */
+    step *steps;      /* for each term */
+    int *code_widths; /* for each column: the digits of its padded codes, or 0 */
+    size_t most;      /* entries of a row, but for words and sets */
     cd_pool pool;
 };
 
@@ -125,6 +127,36 @@ static shortcut shortcut_of(step s)
     return (shortcut){.method = NO_SHORTCUT};
 }
 
+/* A column has padded codes if its levels of digits alone have one length, and some start with a 0. */
+static int *find_code_widths(cd_recipe *r, cd_error *err)
+{
+    enum { MIXED = -1 };
+    const cd_encoding *e = r->encoding;
+    int *widths = cd_pool_allocate(&r->pool, e->column_count, sizeof *widths, err);
+    bool *is_padded = cd_pool_allocate(&r->pool, e->column_count, sizeof *is_padded, err);
+    if (!widths || !is_padded)
+        return NULL;
+    for (size_t i = 0; i < e->vocabulary.count; i++) {
+        const cd_term *term = &e->terms[e->vocabulary.terms[i]];
+        const char *level = e->vocabulary.text + e->vocabulary.starts[i];
+        for (int f = 0; f < term->count; level += ++f < term->count ? strlen(level) + 1 : 0) {
+            const int c = term->factors[f].column;
+            const bool may_be_code = e->columns[c].kind == CD_CATEGORY && widths[c] != MIXED;
+            const size_t digits = may_be_code ? strspn(level, "0123456789") : 0;
+            if (digits == 0 || level[digits])
+                continue;
+            widths[c] =
+                digits < CD_SPELLING_BYTES - CD_CELL_MARGIN && (widths[c] == 0 || widths[c] == (int)digits)
+                    ? (int)digits
+                    : MIXED;
+            is_padded[c] |= *level == '0' && digits > 1;
+        }
+    }
+    for (size_t c = 0; c < e->column_count; c++)
+        widths[c] = is_padded[c] ? CD_MAX(widths[c], 0) : 0;
+    return widths;
+}
+
 cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool learns, cd_error *err)
 {
     cd_recipe *r = cd_allocate(1, sizeof *r, err);
@@ -136,6 +168,7 @@ cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool le
         count += (size_t)encoding->terms[t].count;
     r->steps = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->steps, err);
     r->shortcuts = cd_pool_allocate(&r->pool, encoding->term_count + 1, sizeof *r->shortcuts, err);
+    r->code_widths = find_code_widths(r, err);
     factor *next = cd_pool_allocate(&r->pool, count, sizeof *next, err);
     for (size_t t = 0; t < encoding->term_count && err->status == CD_OK; t++) {
         const cd_term *term = &encoding->terms[t];
@@ -212,6 +245,22 @@ typedef struct {
     cd_cell level;
 } feature;
 
+/* A typed number has lost the zeros of a code such as 007, as in a frame that was read from the training
+ * file. */
+static cd_cell category_of(const task *t, const factor *f, char buffer[CD_SPELLING_BYTES])
+{
+    const cd_cell *cell = cell_of(t->row, f),
+                  level = cd_level_of(t->row->table, t->row->binding, cell, buffer);
+    const size_t width = (size_t)t->recipe->code_widths[f->column];
+    if (cell->type == CD_CELL_TEXT || level.size == 0 || level.size >= width)
+        return level;
+    for (size_t i = 0; i < level.size; i++)
+        if (!cd_is_digit(level.text[i]))
+            return level;
+    memmove(buffer + width - level.size, level.text, level.size);
+    return cd_text_cell(memset(buffer, '0', width - level.size), width);
+}
+
 static feature feature_of(const task *t, const factor *f, char buffer[CD_SPELLING_BYTES])
 {
     const cd_row *row = t->row;
@@ -226,8 +275,7 @@ static feature feature_of(const task *t, const factor *f, char buffer[CD_SPELLIN
         return (feature){f->keys[bin], 1, cd_text_cell(f->names[bin], t->names ? strlen(f->names[bin]) : 0)};
     }
     const char *part = f->method == DATE_PART ? cd_date_level(row->numbers[f->column], f->part) : NULL;
-    const cd_cell level = part ? cd_text_cell(part, strlen(part))
-                               : cd_level_of(row->table, row->binding, cell_of(row, f), buffer);
+    const cd_cell level = part ? cd_text_cell(part, strlen(part)) : category_of(t, f, buffer);
     return (feature){cd_level_key(f->seed, level.text, level.size), 1, level};
 }
 

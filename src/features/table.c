@@ -168,8 +168,8 @@ cd_status cd_tabular_encode_by(cd_tabular *table, const cd_encoding *encoding, c
 {
     const cd_input_options *options = &table->input->options;
     if (options->needs_labels && !options->labels.name && !cd_column_for(encoding, CD_TARGET))
-        return cd_fail_usage(
-            err, "the table has no labels: the model was trained with labels apart from its table");
+        return cd_fail_usage(err, "the model was trained with labels apart from its table; give them so "
+                                  "again, or with its file name their column by --target");
     if (!table->labels.labels && read_labels(table, err) != CD_OK)
         return err->status;
     if (strcmp(encoding->unicode, cd_unicode_version()) != 0 && encoding->vocabulary.rows)

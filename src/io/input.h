@@ -36,11 +36,12 @@ typedef enum {
 } cd_layout;
 
 /* The arrays of a matrix, as SciPy names them. COO has no `indptr`; its rows are `indices` and its columns
- * `keys`. A dense matrix has `data` alone. */
+ * `keys`. A dense matrix has `data` alone, and `strided` too if that has a backend. */
 typedef struct {
     cd_layout layout;
     size_t rows, columns; /* a file's may be CD_ANY_COUNT */
     cd_tensor indptr, indices, data, keys;
+    cd_strided strided;
 } cd_matrix_arrays;
 
 /* Either function may be NULL. */

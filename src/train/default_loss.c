@@ -103,7 +103,7 @@ cd_status cd_train_guess_loss(const cd_train_job *job, const cd_labelled_rows *r
 {
     const cd_label_set *distinct = &job->rows.classes;
     const cd_scheme scheme = job->rows.scheme;
-    if (scheme != CD_ONE_LABEL || job->data.names.count > 0) {
+    if (scheme != CD_ONE_LABEL || job->data.names.count > 0 || job->options->data.classes.name) {
         const bool many = scheme == CD_ONE_LABEL && distinct->count > 2;
         *loss = (cd_loss){.kind = scheme == CD_MULTI_TARGET ? CD_SQUARED : many ? CD_SOFTMAX : CD_LOGISTIC};
         return cd_train_check_loss_usage(job->options, many ? CD_SOFTMAX : job->stated_loss.kind, err);

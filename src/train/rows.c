@@ -55,7 +55,7 @@ static cd_status add_up(const cd_train_job *job, const cd_labelled_rows *rows, c
 {
     *total = cd_weight_over_rows(job->data.set, rows);
     if (*total == 0)
-        return cd_fail(err, "every %s row has weight 0", kind);
+        return cd_fail(err, "every %s row has weight 0; at least one must be above zero", kind);
     if (!isnormal(*total))
         return cd_fail(err, "the weights of the %s rows add up to %g, which is out of range; rescale them",
                        kind, *total);
@@ -70,9 +70,9 @@ static cd_status settle_loss(cd_train_job *job, cd_error *err)
     rows->loss = job->stated_loss;
     if (cd_train_settle_scheme(job, err) != CD_OK)
         return err->status;
-    const bool takes_many = rows->loss.kind == CD_SOFTMAX || rows->scheme == CD_ONE_VS_REST ||
-                            rows->scheme == CD_MULTI_LABEL ||
-                            (job->guesses_loss && cd_train_class_names(job)->count > 0);
+    const bool takes_many =
+        rows->loss.kind == CD_SOFTMAX || rows->scheme == CD_ONE_VS_REST || rows->scheme == CD_MULTI_LABEL ||
+        (job->guesses_loss && (cd_train_class_names(job)->count > 0 || job->options->data.classes.name));
     rows->classes.limit = takes_many ? CD_MAX_CLASSES : 2;
     cd_labels_over_rows(job->data.set, &training, &rows->classes);
     return job->guesses_loss ? cd_train_guess_loss(job, &training, &rows->loss, err) : CD_OK;
@@ -86,7 +86,7 @@ static cd_status check_class_count(const cd_train_job *job, cd_error *err)
     if (classes->count == 0)
         return cd_fail(err, "no training row has a label");
     if (classes->count == 1 && !lists)
-        return cd_fail(err, "the data has a single class, %s, and the %s loss needs two",
+        return cd_fail(err, "the data has a single class, %s, and the %s loss needs more than one class",
                        describe(job, classes->labels[0]).text, loss);
     if (classes->count <= classes->limit)
         return CD_OK;

@@ -22,6 +22,8 @@ cd_status cd_train_settle_scheme(cd_train_job *job, cd_error *err)
     if (cd_train_class_names(job)->count > 0 && !job->guesses_loss && !needs_classes)
         return cd_fail(err, "the labels are strings, such as \"%s\", but the %s loss needs numbers",
                        cd_describe_label(&job->data.names, 0).text, loss->name);
+    if (job->options->data.classes.name && !job->guesses_loss && !needs_classes)
+        return cd_fail_usage(err, "the labels are classes, but the %s loss is for a regression", loss->name);
     return CD_OK;
 }
 

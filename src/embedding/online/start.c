@@ -17,7 +17,16 @@ static bool is_missing(const char *path)
 
 static cd_status start_model(const cd_options *options, cd_model *model, cd_error *err)
 {
-    const cd_loss_kind kind = options->given[OPT_LOSS] ? (cd_loss_kind)options->loss : CD_LOGISTIC;
+    const cd_numbers classes = options->data.classes;
+    const cd_loss_kind kind = options->given[OPT_LOSS] ? (cd_loss_kind)options->loss
+                              : classes.count > 2      ? CD_SOFTMAX
+                                                       : CD_LOGISTIC;
+    if (classes.name && !cd_needs_classes(cd_losses[kind].labels))
+        return cd_fail_usage(err, "the labels are classes, but the %s loss is for a regression",
+                             cd_losses[kind].name);
+    if (classes.count > 2 && kind != CD_SOFTMAX)
+        return cd_fail_usage(err, "there are %zu classes, but the %s loss takes two", classes.count,
+                             cd_losses[kind].name);
     model->loss = cd_options_loss(options, kind);
     model->outputs = 1;
     model->fits_bias = !options->no_bias;

@@ -160,6 +160,24 @@ static cd_status start_from_table(updating *work, cd_error *err)
     return cd_check_table_loss(options, model->encoding, model->loss.kind, err);
 }
 
+/* Strings are listed by their places among the caller's names, and read as those among the input's. */
+static cd_status add_listed_classes(updating *work, cd_error *err)
+{
+    const cd_data *data = &work->call->options->data;
+    const cd_name_list *given = data->labels.names, *read = cd_input_label_names(work->stream.input);
+    for (size_t i = 0; i < data->classes.count && err->status == CD_OK; i++) {
+        double label = data->classes.array[i];
+        if (given && given->count > 0) {
+            const char *name = label >= 0 && label < given->count ? given->names[(int)label] : NULL;
+            if (!name || (label = cd_name_list_find(read, name, strlen(name))) == CD_NO_NAME)
+                return cd_fail_usage(err, "a class is not the position of a name");
+        }
+        if (is_new_class(work, label))
+            cd_class_add(&work->finder, label, err);
+    }
+    return err->status;
+}
+
 static cd_status learn(updating *work, cd_error *err)
 {
     const cd_options *options = work->call->options;
@@ -171,6 +189,8 @@ static cd_status learn(updating *work, cd_error *err)
         return err->status;
     const cd_input *input = work->stream.input;
     if (work->is_new && work->model.encoding && start_from_table(work, err) != CD_OK)
+        return err->status;
+    if (work->is_new && add_listed_classes(work, err) != CD_OK)
         return err->status;
     if (options->once && cd_once_sort_files(work->call, input, &work->model, &work->skipped,
                                             &work->skipped_count, err) != CD_OK)

@@ -145,14 +145,19 @@ static cd_status load_npz(cd_binary *binary, cd_stream *stream, cd_error *err)
 
 static cd_status load_arrays(cd_binary *binary, const cd_matrix_arrays *arrays, cd_error *err)
 {
+    const cd_strided *strided = arrays->strided.backend ? &arrays->strided : NULL;
+    if (strided && !(binary->dense.reader = cd_strided_open(strided, err)))
+        return err->status;
     binary->rows = arrays->rows;
-    if (cd_is_dense(arrays->layout))
+    if (cd_is_dense_layout(arrays->layout))
         take_dense(binary,
                    (cd_dense_rows){.rows = arrays->rows,
                                    .columns = arrays->columns,
                                    .cells = arrays->data.data,
                                    .type = arrays->data.type,
-                                   .by_column = arrays->layout == CD_DENSE_BY_COLUMN},
+                                   .by_column = arrays->layout == CD_DENSE_BY_COLUMN,
+                                   .strided = strided,
+                                   .reader = binary->dense.reader},
                    err);
     else if (take_labels(binary, err) == CD_OK)
         cd_take_matrix(binary, arrays, err);
@@ -265,7 +270,7 @@ cd_status cd_binary_columns(cd_binary *binary, const cd_host_columns **columns, 
 
 const cd_dense_rows *cd_binary_dense(const cd_binary *binary)
 {
-    return cd_is_dense(binary->layout) ? &binary->dense : NULL;
+    return cd_is_dense_layout(binary->layout) ? &binary->dense : NULL;
 }
 
 const cd_name_list *cd_binary_label_names(const cd_binary *binary)
@@ -287,6 +292,7 @@ void cd_binary_free(cd_binary *binary)
         return;
     cd_safetensors_close(binary->file);
     cd_blob_free(&binary->npy);
+    cd_strided_close(binary->dense.reader);
     cd_labels_free(&binary->given);
     cd_pool_free(&binary->pool);
     free(binary);

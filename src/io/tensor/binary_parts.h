@@ -47,7 +47,7 @@ struct cd_binary {
     cd_host_columns columns;
 };
 
-static inline bool cd_is_dense(cd_layout layout)
+static inline bool cd_is_dense_layout(cd_layout layout)
 {
     return layout == CD_DENSE_BY_ROW || layout == CD_DENSE_BY_COLUMN;
 }

@@ -13,7 +13,7 @@ enum { DENSE_NUMBERS = 1 << 19 };
 
 static bool stays_dense(const cd_binary *binary)
 {
-    return cd_is_dense(binary->layout) && binary->options->dense_outputs > 0;
+    return cd_is_dense_layout(binary->layout) && binary->options->dense_outputs > 0;
 }
 
 static size_t entries_before(const cd_binary *binary, size_t row)
@@ -124,8 +124,9 @@ cd_status cd_binary_piece(const cd_binary *binary, size_t piece, cd_row_buffer *
         cd_row_buffer_reserve_rows(buffer, end - first, err) != CD_OK)
         return err->status;
     cd_error cause = {0};
-    const size_t good =
-        cd_is_dense(binary->layout) ? cd_dense_copy(&binary->dense, first, end, buffer->values, &cause) : end;
+    const size_t good = cd_is_dense_layout(binary->layout)
+                            ? cd_dense_copy(&binary->dense, first, end, buffer->values, &cause)
+                            : end;
     for (size_t row = first;
          row < good && (stays_padded || stays_dense(binary) || add_row(binary, row, buffer, err) == CD_OK);
          row++)

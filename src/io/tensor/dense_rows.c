@@ -117,17 +117,22 @@ static bool copy_by_column(const cd_dense_rows *dense, size_t first, size_t end,
 
 static const char *fault_of(const cd_dense_rows *dense, size_t row, size_t column, float value)
 {
+    if (dense->strided && dense->type == CD_F64 && isinf(value))
+        return "infinite, or beyond the range of a float";
     double room, stored = value;
     const size_t cell = dense->by_column ? column * dense->rows + row : row * dense->columns + column;
-    if (dense->type == CD_F64)
+    if (!dense->strided && dense->type == CD_F64)
         memcpy(&stored, cells_at(dense, cell, 1, &room), sizeof stored);
     return isnan(stored) ? "NaN" : isinf(stored) ? "infinite" : "beyond the range of a float";
 }
 
 size_t cd_dense_copy(const cd_dense_rows *dense, size_t first, size_t end, float *out, cd_error *cause)
 {
-    if ((dense->by_column ? copy_by_column : copy_by_row)(dense, first, end, out))
+    if (dense->strided ? cd_strided_read(dense->reader, first, end, out, cause) == end
+                       : (dense->by_column ? copy_by_column : copy_by_row)(dense, first, end, out))
         return end;
+    if (cause->status != CD_OK)
+        return first;
     size_t at = 0;
     while (isfinite(out[at]))
         at++;

@@ -1,7 +1,7 @@
 /* A dense matrix as a file or a caller holds it, read as floats. */
 #pragma once
 
-#include "io/tensor/tensor.h"
+#include "io/tensor/strided.h"
 #include "model/outputs.h"
 
 /* A view. Its keys are its columns, from 0. */
@@ -11,6 +11,8 @@ typedef struct {
     const void *cells; /* may be unaligned */
     cd_dtype type;
     bool by_column, big_endian;
+    const cd_strided *strided; /* with its reader, in place of `cells`; or NULL */
+    cd_strided_reader *reader;
 
     const double *labels;  /* NULL if the input has none */
     const double *weights; /* NULL if all are 1 */

@@ -1,0 +1,182 @@
+"""Every container gives the same model, and the command shares it."""
+
+import io
+import json
+import re
+import tracemalloc
+from pathlib import Path
+
+import gpucd
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+FORMS = {
+    "by column": np.asfortranarray,
+    "every other column": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "backwards": lambda X: X[::-1, ::-1].astype("f2")[::-1, ::-1],
+    "big-endian": lambda X: X.astype(">f4"),
+    "lists": np.ndarray.tolist,
+    "csr": sparse.csr_matrix,
+    "csc": lambda X: sparse.csc_array(X.astype("i1")),
+    "coo": sparse.coo_array,
+    **{code: lambda X, code=code: X.astype(code) for code in ("f2", "f4", "i1", "u2", "i4", "u8", "g", "O")},
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_matrix_has_ridges_closed_form(rows, form):
+    X, y = rows
+    centred = X - X.mean(axis=0)
+    weights = np.linalg.solve(centred.T @ centred + np.eye(5), centred.T @ y)
+    model = gpucd.Regressor().fit(FORMS[form](X), y)
+    assert_allclose(model.coef_, weights, atol=1e-6)
+    assert_allclose(model.predict(FORMS[form](X)), centred @ weights + y.mean(), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["f4", "by column", "every other column", "csr", "csc"])
+def test_matrices_are_not_copied(rows, form):
+    X, y = FORMS[form](np.tile(rows[0], 200)), rows[1]
+    tracemalloc.start()
+    gpucd.Regressor(passes=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100_000
+
+
+def scores_of(text):
+    return pd.read_csv(io.StringIO(text))["prediction"]
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.from_pandas, pa.table])
+def test_a_frames_model_serves_the_command(frames, command, make):
+    train, test = frames
+    X = make(train.drop(columns=["id", "clicked"]))
+    model = gpucd.Classifier(alpha=1e-3, cross=["device:position"]).fit(X, train["clicked"])
+    model.save("frame.model")
+    printed = scores_of(command("predict data/test.csv -m frame.model"))
+    assert_allclose(model.predict_proba(make(test))[:, 1], printed, rtol=1e-8)
+    assert_array_equal(model.predict(make(test)), np.where(printed > 0.5, "yes", "no"))
+    metrics = json.loads(command("eval data/test.csv -m frame.model --target clicked --json"))
+    assert metrics["mean_loss"] == model.evaluate(test, test["clicked"])["mean_loss"]
+    command("update data/test.csv -m frame.model --target clicked")
+    model.partial_fit(test, test["clicked"])
+    assert_allclose(gpucd.load("frame.model").coef_, model.coef_, atol=1e-12)
+
+
+def test_the_commands_model_serves_a_frame(frames, command):
+    command("train data/train.csv --target clicked --ignore id --spline relevance")
+    model, test = gpucd.load("gpucd.model"), frames[1]
+    assert model.classes_.tolist() == ["no", "yes"]
+    printed = scores_of(command("predict data/test.csv"))
+    assert_allclose(model.predict_proba(test[test.columns[::-1]])[:, 1], printed, rtol=1e-8)
+    dumped = dict(line.split("\t") for line in command("dump").splitlines())
+    weights = dict(zip(model.coef_names_, model.coef_[0], strict=True))
+    assert weights["device=phone"] == pytest.approx(float(dumped["device=phone"]))
+    assert model.intercept_ == pytest.approx(float(dumped["bias"]))
+    gpucd.Classifier(target="clicked", ignore=["id"], spline="relevance").fit(Path("data/train.csv")).save(
+        "twin"
+    )
+    assert Path("twin").read_bytes() == Path("gpucd.model").read_bytes()
+
+
+def test_an_index_is_no_feature_and_a_table_is_on_its_raw_scale(rows):
+    X, y = 100 * rows[0] + 1000, rows[1]
+    frame = pd.DataFrame(X, pd.Index(y, name="leak"), list("edcba"))
+    model = gpucd.Regressor().fit(frame, y)
+    assert model.feature_names_in_.tolist() == list("edcba")
+    margins = frame[model.coef_names_] @ model.coef_ + model.intercept_
+    assert_allclose(model.predict(frame), margins, atol=1e-5)
+    assert_array_equal(model.predict(X), model.predict(frame))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda up: up,
+        lambda up: up.astype("u1") * 200,
+        lambda up: np.where(up, 3.0, -1.0),
+        lambda up: np.where(up, "über", "true"),
+        lambda up: pd.Series(np.where(up, "10", "9")),
+        lambda up: pd.Series(pd.Categorical(np.where(up, "b", "a"), ["z", "b", "a"])),
+        lambda up: pd.Series(up, dtype="boolean"),
+        lambda up: pl.Series(np.where(up, "b", "a")),
+        lambda up: pa.array(np.where(up, "b", "a")),
+        lambda up: np.where(up, 2, 1).astype(object),
+    ],
+)
+def test_predictions_are_the_labels_own_values(rows, make):
+    X, up = rows[0], rows[1] > 0
+    expected = np.asarray(make(gpucd.Classifier().fit(X, up.astype(int)).predict(X) == 1)).tolist()
+    predicted = gpucd.Classifier().fit(X, make(up)).predict(X).tolist()
+    assert predicted == expected
+    assert type(predicted[0]) is type(expected[0])
+
+
+def test_a_files_numbers_are_classes_and_its_keys_may_be_hashes():
+    Path("rows.svm").write_text(f"0 1:1\n1 2:1\n2 {2**64 - 1}:1\n")
+    model = gpucd.Classifier().fit(["rows.svm", "rows.svm"])
+    assert model.predict("rows.svm").tolist() == [0, 1, 2]
+    assert model.coef_names_.tolist() == [1, 2, 2**64 - 1]
+    assert model.coef_.argmax(axis=0).tolist() == [0, 1, 2]
+    assert gpucd.Regressor().fit("rows.svm").report_["loss"] == "squared"
+
+
+def test_another_tools_model_loads(source):
+    files = source / "tests/io/files"
+    margins = gpucd.load(files / "logistic.json").decision_function(files / "rows.svm")
+    assert_allclose(margins, np.loadtxt(files / "logistic.json.margins"), atol=1e-5)
+
+
+class NotOnAGpu:
+    def __init__(self, array):
+        self.array = array
+        self.__cuda_array_interface__ = array.__array_interface__
+
+
+def with_cell(X, value):
+    X = X.copy()
+    X[7, 2] = value
+    return X
+
+
+@pytest.mark.parametrize(
+    ("fit", "words"),
+    [
+        (lambda X, y: gpucd.Regressor().fit(with_cell(X, np.nan), y), "row 8: the value in column 2 is NaN"),
+        (
+            lambda X, y: gpucd.Regressor().fit(with_cell(X, np.inf)[:, ::2], y),
+            "row 8: .* column 1 is infinite",
+        ),
+        (lambda X, y: gpucd.Regressor().fit(np.ma.masked_equal(with_cell(X, 9), 9), y), "row 8: .* is NaN"),
+        (lambda X, y: gpucd.Regressor().fit(X, y[1:]), "there are 299 labels, but the matrix has 300 rows"),
+        (lambda X, y: gpucd.Regressor().fit(X, y, -(y**2)), "negative"),
+        (lambda X, y: gpucd.Regressor(reg_lambda=-1).fit(X, y), "`reg_lambda`"),
+        (lambda X, y: gpucd.Regressor(loss="poisson").fit(X, y), "which the poisson loss rules out"),
+        (lambda X, y: gpucd.Regressor(loss="logistic").fit(X, y > 0), "for a Classifier"),
+        (lambda X, y: gpucd.Classifier(loss="squared").fit(X, y > 0), "is for a regression"),
+        (lambda X, y: gpucd.Classifier().fit(X, ["a", "b", None] * 100), "row 3: it is missing"),
+        (lambda X, y: gpucd.Classifier().fit(X, (y > 0) + 2**60), re.escape("2^53")),
+        (lambda X, y: gpucd.Regressor(ignore="z").fit(pd.DataFrame(X), y), "no column is named so"),
+        (lambda X, y: gpucd.Regressor().fit("nowhere.svm"), "nowhere.svm: .*No such file"),
+        (lambda X, y: gpucd.Regressor().fit(NotOnAGpu(X), y), "GPU|CUDA|driver"),
+        (lambda X, y: gpucd.load("data/names.tsv"), "this is not a model"),
+    ],
+)
+def test_bad_input_has_the_librarys_sentence(rows, fit, words):
+    with pytest.raises(ValueError, match=words):
+        fit(*rows)
+
+
+def test_the_manuals_examples_run(source):
+    pages = [source / "README.md", *source.glob("docs/*.md")]
+    blocks = [
+        b for page in pages for b in re.findall(r"```python\n(import gpucd.*?)```", page.read_text(), re.S)
+    ]
+    assert len(blocks) > 2
+    for block in blocks:
+        exec(block, {})
