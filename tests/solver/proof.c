@@ -18,7 +18,7 @@ static void check_valleys(const char *names)
                                       tsv_text(&optima, row, "loss"), tsv_text(&optima, row, "alpha"),
                                       tsv_text(&optima, row, "lambda"));
         const cJSON *result = train_json("%s", problem);
-        gpucd_ok("train %s --gpus 0,0,0 --threads 3 -m shards.model", problem);
+        gpucd_ok("train %s --gpus 0,0,0 --split columns --threads 3 -m shards.model", problem);
         cr_assert(same_files("gpucd.model", "shards.model"), "%s", problem);
         const double optimum = tsv_number(&optima, row, "objective"), gap = json_number(result, "gap");
         cr_assert_leq(gap, 1e-4, "%s", tsv_text(&optima, row, "file"));
