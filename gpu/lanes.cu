@@ -15,6 +15,7 @@ constexpr int MOST_BLOCKS = 1056;
 // A block is `down` items by `across` lanes by `sharers`. The grid's y takes the further lanes.
 struct Layout {
     int64_t items;
+    const uint32_t *list;
     int lanes, down, across, sharers;
     cd_lane_sums *of_block; // [the grid's x][lanes]; null if no sums are wanted
 };
@@ -66,7 +67,7 @@ __device__ static cd_lane first_of(const Layout &layout)
     const int group = threadIdx.x / layout.sharers, rank = threadIdx.x % layout.sharers;
     const int down = group / layout.across, lane = blockIdx.y * layout.across + group % layout.across;
     const bool works = down < layout.down && lane < layout.lanes;
-    return {works ? (int64_t)blockIdx.x * layout.down + down : layout.items, lane, rank, layout.sharers,
+    return {works ? (int64_t)blockIdx.x * layout.down + down : layout.items,    0, lane, rank, layout.sharers,
             ALL_LANES >> (WARP - layout.sharers) << (threadIdx.x % WARP - rank)};
 }
 
@@ -75,8 +76,10 @@ __device__ static cd_lane first_of(const Layout &layout)
         name(const __grid_constant__ cd_##name##_args arguments, const __grid_constant__ Layout layout)      \
     {                                                                                                        \
         cd_lane_sums sums = {};                                                                              \
-        for (cd_lane at = first_of(layout); at.item < layout.items; at.item += gridDim.x * layout.down)      \
+        for (cd_lane at = first_of(layout); at.item < layout.items; at.item += gridDim.x * layout.down) {    \
+            at.listed = layout.list ? layout.list[at.item] : at.item;                                        \
             cd_stage_##name(&arguments, at, &sums);                                                          \
+        }                                                                                                    \
         if (layout.of_block)                                                                                 \
             add_over_block(sums, layout);                                                                    \
     }
@@ -91,7 +94,7 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, Layout), const vo
                        cd_lane_shape shape, cd_lane_sums *totals)
 {
     constexpr int ROUNDS = 4; // of a shared loop, which are in flight together
-    Layout layout = {shape.items, shape.lanes, 0, 0, 1, nullptr};
+    Layout layout = {shape.items, shape.list, shape.lanes, 0, 0, 1, nullptr};
     while (layout.sharers < WARP && layout.sharers * ROUNDS < shape.width)
         layout.sharers *= 2;
     const unsigned wide = blocks_for(shape.lanes, THREADS / layout.sharers);

@@ -21,13 +21,14 @@ typedef struct {
 typedef struct {
     int64_t items;
     int lanes;
-    int64_t width; /* the usual length of the stage's CD_FOR_SHARE loops; 0 if it has none */
+    int64_t width;        /* the usual length of the stage's CD_FOR_SHARE loops; 0 if it has none */
+    const uint32_t *list; /* if set, each item stands for its number in this */
 } cd_lane_shape;
 
 /* On a GPU, several threads may be called with the same item and lane, to share its loops. Each has sums of
  * its own. */
 typedef struct {
-    int64_t item;
+    int64_t item, listed;
     int lane;
     int rank, sharers;
     unsigned mask; /* of the sharers in their warp */
@@ -71,6 +72,26 @@ CD_SHARED float cd_shared_max(cd_lane at, float own)
     return own;
 }
 
+/* Integers in the order of the floats, since a CPU's loops use vectors for the largest of those alone. */
+typedef union {
+    float value;
+    int32_t bits;
+} cd_float_bits;
+
+CD_SHARED int32_t cd_higher(int32_t order, float x)
+{
+    const cd_float_bits number = {x};
+    const int32_t own = number.bits ^ (number.bits >> 31 & INT32_MAX);
+    return own > order ? own : order;
+}
+
+CD_SHARED float cd_float_in_order(int32_t order)
+{
+    cd_float_bits number;
+    number.bits = order ^ (order >> 31 & INT32_MAX);
+    return number.value;
+}
+
 /* After this, a sharer may overwrite what the others have read, and read what they have written. */
 CD_SHARED void cd_meet_sharers(cd_lane at)
 {
@@ -96,18 +117,17 @@ CD_SHARED void cd_lane_sums_merge(cd_lane_sums *sums, const cd_lane_sums *other)
  * would keep a CPU's loops from using vectors. */
 CD_SHARED float cd_exp_of_negative(float x)
 {
-    x = x > -50 ? x : -50;
 #ifdef __CUDA_ARCH__
-    return expf(x);
+    return expf(fmaxf(x, -50));
 #else
+    cd_float_bits size = {x};
+    size.bits = CD_MIN(size.bits & INT32_MAX, ((cd_float_bits){50}).bits);
+    x = -size.value;
     /* x = n ln 2 + r, with ln 2 in two parts so that r is exact; then the series of exp(r). */
     const int32_t n = (int32_t)(x * 1.44269504F - 0.5F);
     const float r = x - (float)n * 0.693359375F + (float)n * 2.12194440e-4F;
     const float high = 1.F / 24 + r * (1.F / 120 + r * (1.F / 720 + r * (1.F / 5040)));
-    const union {
-        int32_t bits;
-        float value;
-    } power = {(n + 127) * (1 << 23)};
+    const cd_float_bits power = {.bits = (n + 127) * (1 << 23)};
     return power.value * (1 + r * (1 + r * (0.5F + r * (1.F / 6 + r * high))));
 #endif
 }

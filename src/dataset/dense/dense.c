@@ -44,7 +44,7 @@ static void send_rows(const turning *t, const cd_dense_rows *dense, int64_t befo
                               (size_t)(count * t->x.count) * sizeof(float));
             const float *block = (t->staged ? t->staged : t->pinned) + own;
             cd_run_turn_rows(queue, &(cd_turn_rows_args){t->x, block, before + first, (int)count, entries},
-                             (cd_lane_shape){t->x.count, 1, count}, NULL);
+                             (cd_lane_shape){t->x.count, 1, count, NULL}, NULL);
         }
         if (queue) {
             bad = cd_queue_finish(queue, &failure) != CD_OK && bad == INT64_MAX ? -1 : bad;
@@ -168,7 +168,7 @@ cd_status cd_dataset_make_sparse(cd_dataset *data, cd_error *err)
         return CD_OK;
     cd_queue *queue = data->devices->queues[0];
     const int64_t runs = cd_divide_up(x->rows, CD_DENSE_RUN);
-    const cd_lane_shape shape = {runs * x->count, 1, 0};
+    const cd_lane_shape shape = {runs * x->count, 1, 0, NULL};
     int64_t *before = cd_device_zeros(queue, (size_t)shape.items, sizeof *before);
     cd_run_make_entries(queue, &(cd_make_entries_args){*x, runs, before}, shape, NULL);
     queue->backend->scan(queue, before, shape.items);

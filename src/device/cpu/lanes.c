@@ -7,29 +7,34 @@ enum { MOST_SLICES = 256, LEAST_SLICES = 32, LANES_OF_SLICES = 4096, SUMS = CD_L
 /* The loop over lanes uses vectors, so each sum has its lanes side by side. Adding -0 changes nothing, so the
  * compiler drops the sums that a stage leaves alone. */
 #define LANE_SLICE(name)                                                                                     \
-    static inline void lane_##name(const cd_##name##_args *a, int64_t item, int lane, int lanes,             \
-                                   double *out)                                                              \
+    static inline void lane_##name(const cd_##name##_args *a, int64_t item, int64_t listed, int lane,        \
+                                   int lanes, double *out)                                                   \
     {                                                                                                        \
         cd_lane_sums own = {{-0.0, -0.0, -0.0, -0.0, -0.0, -0.0}, 0};                                        \
-        cd_stage_##name(a, (cd_lane){item, lane, 0, 1, 1}, &own);                                            \
+        cd_stage_##name(a, (cd_lane){item, listed, lane, 0, 1, 1}, &own);                                    \
         CD_UNROLLED                                                                                          \
-        for (int k = 0; k < CD_LANE_SUMS; k++)                                                               \
+        for (ptrdiff_t k = 0; k < CD_LANE_SUMS; k++)                                                         \
             out[k * lanes + lane] += own.sum[k];                                                             \
-        out[CD_LANE_SUMS * lanes + lane] = CD_MAX(own.largest, out[CD_LANE_SUMS * lanes + lane]);            \
+        double *largest = out + (ptrdiff_t)CD_LANE_SUMS * lanes + lane;                                      \
+        *largest = CD_MAX(own.largest, *largest);                                                            \
     }                                                                                                        \
-    CD_VECTORISED static void slice_##name(const void *arguments, cd_range items, int lanes, double *out)    \
+    CD_VECTORISED static void slice_##name(const void *arguments, cd_lane_shape shape, cd_range items,       \
+                                           double *restrict out)                                             \
     {                                                                                                        \
         const cd_##name##_args local = *(const cd_##name##_args *)arguments;                                 \
+        const int lanes = shape.lanes;                                                                       \
         for (int64_t item = items.first; item < items.end; item++) {                                         \
+            const int64_t listed = shape.list ? shape.list[item] : item;                                     \
             CD_PRAGMA(omp simd)                                                                              \
             for (int lane = 0; lane < lanes; lane++)                                                         \
-                lane_##name(&local, item, lane, lanes, out);                                                 \
+                lane_##name(&local, item, listed, lane, lanes, out);                                         \
         }                                                                                                    \
     }
 CD_LANE_STAGES(LANE_SLICE)
 
 #define SLICE_NAME(name) slice_##name,
-static void (*const slices_of[])(const void *, cd_range, int, double *) = {CD_LANE_STAGES(SLICE_NAME)};
+static void (*const slices_of[])(const void *, cd_lane_shape, cd_range,
+                                 double *) = {CD_LANE_STAGES(SLICE_NAME)};
 
 void cd_cpu_run_lanes(cd_queue *queue, int stage, const void *arguments, cd_lane_shape shape,
                       cd_lane_sums *totals)
@@ -46,7 +51,7 @@ void cd_cpu_run_lanes(cd_queue *queue, int stage, const void *arguments, cd_lane
                                                CD_CPU_PARALLEL_ITEMS)
     for (int64_t slice = 0; slice < slices; slice++) {
         double *own = memset(sums + (size_t)slice * size, 0, size * sizeof *sums);
-        slices_of[stage](arguments, cd_share_of(shape.items, slice, slices), lanes, own);
+        slices_of[stage](arguments, shape, cd_share_of(shape.items, slice, slices), own);
     }
     for (int lane = 0; totals && lane < lanes; lane++) {
         totals[lane] = (cd_lane_sums){0};

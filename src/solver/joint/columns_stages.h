@@ -6,22 +6,22 @@
 #include "solver/joint/work.h"
 
 /* A weight under this is made 0, before its products become subnormal and slow. */
-#define CD_LEAST_WEIGHT 1e-30F
+#define CD_LEAST_WEIGHT 1e-30
 
 typedef struct {
     int64_t column, place, packed_place;
-    cd_column_facts facts;
+    const cd_column_facts *facts;
     double alpha, lambda;
 } cd_lane_weight_view;
 
 CD_SHARED cd_lane_weight_view cd_view_weight(const cd_joint_columns *c, cd_lane at)
 {
-    const int64_t column = cd_list_item(c->list, at.item);
+    const int64_t column = at.listed;
     const cd_column_facts *facts = &c->facts[column];
     const cd_lane_weight_view view = {column,
                                       column * c->stride + at.lane,
                                       (c->is_packed ? at.item : column) * c->stride + at.lane,
-                                      *facts,
+                                      facts,
                                       c->lane.alpha[at.lane] * facts->alpha,
                                       c->lane.lambda[at.lane] * facts->lambda};
     return view;
@@ -33,9 +33,10 @@ CD_SHARED cd_lane_weight_view cd_view_weight(const cd_joint_columns *c, cd_lane 
 CD_SHARED double cd_lane_step(const cd_joint_columns *c, cd_lane_weight_view v, int lane, double w,
                               double gradient, double centre)
 {
-    const double curvature = c->diagonal[v.place] + v.lambda + c->least_curvature * v.alpha * v.facts.largest;
+    const double curvature =
+        c->diagonal[v.place] + v.lambda + c->least_curvature * v.alpha * v.facts->largest;
     const double scale = c->lane.reach[lane] / (curvature + DBL_MIN / DBL_EPSILON * 1e100);
-    const cd_penalty bounds = {0, 0, c->positive ? 0 : -INFINITY, INFINITY};
+    const cd_penalty bounds = {0, 0, c->low, INFINITY};
     return cd_penalty_best_step(bounds, w, centre - scale * (gradient + v.lambda * w), scale * v.alpha);
 }
 
@@ -43,18 +44,17 @@ CD_SHARED double cd_lane_step(const cd_joint_columns *c, cd_lane_weight_view v, 
  * penalty's conjugate times lambda. The largest is the least alpha that would allow every f. */
 enum { CD_PENALTY, CD_WORK, CD_CONJUGATE, CD_STEP_BY_CHANGE, CD_DIRECTION_BY_CHANGE, CD_NONZERO_WEIGHTS };
 
-/* Returns |f|, or 0 if a bound blocks that way. */
-CD_SHARED double cd_add_gap_terms(const cd_joint_columns *c, cd_lane_weight_view v, double w, double gradient,
-                                  cd_lane_sums *sums)
+/* `pull` is |f|, or 0 if a bound blocks that way. */
+CD_SHARED void cd_add_gap_terms(const cd_joint_columns *c, cd_lane_weight_view v, double w, double gradient,
+                                cd_lane_sums *sums)
 {
-    const double pull = c->positive ? CD_MAX(-gradient, 0.0) : fabs(gradient);
+    const double pull = CD_MAX(-gradient, CD_MIN(gradient, -c->low));
     const double excess = CD_MAX(pull - v.alpha, 0.0);
     sums->sum[CD_PENALTY] += v.alpha * fabs(w) + v.lambda / 2 * w * w;
     sums->sum[CD_WORK] -= gradient * w;
-    sums->sum[CD_CONJUGATE] += excess * excess * (1 / v.facts.lambda);
+    sums->sum[CD_CONJUGATE] += excess * excess * v.facts->per_lambda;
     sums->sum[CD_NONZERO_WEIGHTS] += w != 0 ? 1.0 : 0.0;
-    cd_lane_note_largest(sums, pull * (1 / v.facts.alpha));
-    return pull;
+    cd_lane_note_largest(sums, pull * v.facts->per_alpha);
 }
 
 typedef struct {
@@ -68,9 +68,9 @@ CD_SHARED double cd_take_step(const cd_joint_columns *c, cd_lane_weight_view v, 
 {
     const double direction = c->direction[v.place], step = c->lane.length[lane] * direction;
     const double product = ((const float *)c->product)[v.packed_place];
-    const float moved = (float)(c->w[v.place] + step);
-    const float w = (c->positive ? moved : fabsf(moved)) < CD_LEAST_WEIGHT ? 0 : moved;
-    const float gradient = (float)((product - v.facts.mean * c->lane.theta_sum[lane]) * !v.facts.is_constant);
+    const double moved = CD_MAX(c->w[v.place] + step, c->low);
+    const float w = (float)(fabs(moved) < CD_LEAST_WEIGHT ? 0 : moved);
+    const float gradient = (float)((product - v.facts->mean * c->lane.theta_sum[lane]) * v.facts->varies);
     const double change = (double)gradient - c->gradient[v.place] + v.lambda * step;
     c->w[v.place] = w;
     c->gradient[v.place] = gradient;
@@ -132,7 +132,7 @@ CD_SHARED void cd_stage_centre_direction(const cd_centre_direction_args *a, cd_l
 {
     (void)sums;
     const cd_joint_columns *c = &a->columns;
-    const int64_t first = cd_list_item(c->list, at.item) * c->stride + (int64_t)at.lane * c->width;
+    const int64_t first = at.listed * c->stride + (int64_t)at.lane * c->width;
     float *direction = c->direction + first, sum = 0;
     const int width = c->width;
     CD_REDUCE_SHARE (at, k, width, reduction(+ : sum))
@@ -151,12 +151,12 @@ CD_SHARED void cd_stage_measure_direction(const cd_measure_direction_args *a, cd
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
     const double w = c->w[v.place], step = c->direction[v.place];
-    const bool nears_corner = w * step < 0 && (c->positive || v.alpha > 0);
+    const double has_corner = CD_MAX(v.alpha, c->low + 1) > 0 ? 1 : 0;
     sums->sum[CD_LOSS_FALL] += c->gradient[v.place] * step;
     sums->sum[CD_PENALTY_RISE] += v.alpha * (fabs(w + step) - fabs(w)) + v.lambda * w * step;
     sums->sum[CD_PENALTY_BEND] += v.lambda * step * step;
-    sums->sum[CD_MEAN_STEP] += v.facts.mean * step;
-    cd_lane_note_largest(sums, nears_corner ? -step / w : 0);
+    sums->sum[CD_MEAN_STEP] += v.facts->mean * step;
+    cd_lane_note_largest(sums, has_corner * -step * w / (w * w + DBL_MIN));
 }
 
 /* Lanes are problems. Adding one t to a column's weights for all classes leaves the loss as it is, so this
@@ -200,8 +200,8 @@ CD_SHARED void cd_stage_zero_leftovers(const cd_zero_leftovers_args *a, cd_lane 
     (void)sums;
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
-    const cd_penalty penalty = {v.alpha, v.lambda, c->positive ? 0 : -INFINITY, INFINITY};
-    const double curvature = c->diagonal[v.place] + c->least_curvature * v.alpha * v.facts.largest;
+    const cd_penalty penalty = {v.alpha, v.lambda, c->low, INFINITY};
+    const double curvature = c->diagonal[v.place] + c->least_curvature * v.alpha * v.facts->largest;
     if (c->w[v.place] != 0 &&
         cd_penalty_best_weight(penalty, c->w[v.place], c->gradient[v.place], curvature) == 0)
         c->w[v.place] = 0;
@@ -219,9 +219,9 @@ CD_SHARED void cd_stage_take_diagonal(const cd_take_diagonal_args *a, cd_lane at
     (void)sums;
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
-    const double share = v.facts.square > 0 ? v.facts.variance / v.facts.square : 0;
+    const double share = v.facts->square > 0 ? v.facts->variance / v.facts->square : 0;
     c->diagonal[v.place] = (float)(a->from_product ? share * ((const float *)c->product)[v.place]
-                                                   : v.facts.variance * c->lane.curvature_sum[at.lane]);
+                                                   : v.facts->variance * c->lane.curvature_sum[at.lane]);
 }
 
 /* One lane. A column is wanted if one of its weights is not 0, or has a slope near alpha. The others lose
@@ -254,7 +254,6 @@ CD_SHARED void cd_stage_choose_columns(const cd_choose_columns_args *a, cd_lane 
 
 /* to = from, by position in the list, as floats or doubles. */
 typedef struct {
-    cd_list list;
     int stride;
     const float *from;
     float *floats;
@@ -264,7 +263,7 @@ typedef struct {
 CD_SHARED void cd_stage_pack_lanes(const cd_pack_lanes_args *a, cd_lane at, cd_lane_sums *sums)
 {
     (void)sums;
-    const float number = a->from[cd_list_item(a->list, at.item) * a->stride + at.lane];
+    const float number = a->from[at.listed * a->stride + at.lane];
     if (a->floats)
         a->floats[at.item * a->stride + at.lane] = number;
     else
@@ -276,7 +275,7 @@ CD_SHARED void cd_stage_sum_exact_terms(const cd_sum_exact_terms_args *a, cd_lan
 {
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
-    cd_add_gap_terms(c, v, c->w[v.place], ((const double *)c->product)[v.place] * !v.facts.is_constant, sums);
+    cd_add_gap_terms(c, v, c->w[v.place], ((const double *)c->product)[v.place] * v.facts->varies, sums);
 }
 
 /* Sums what each weight would gain by moving alone with no penalty, and notes the largest. */
@@ -286,7 +285,7 @@ CD_SHARED void cd_stage_sum_lone_gains(const cd_sum_lone_gains_args *a, cd_lane 
     const cd_lane_weight_view v = cd_view_weight(c, at);
     const double curvature = c->diagonal[v.place], slope = c->gradient[v.place];
     const double free_step = curvature > 0 ? -slope / curvature : 0;
-    const double step = c->positive ? CD_MAX(free_step, -(double)c->w[v.place]) : free_step;
+    const double step = CD_MAX(free_step, c->low - c->w[v.place]);
     const double gain = -step * (slope + curvature * step / 2);
     sums->sum[0] += gain;
     cd_lane_note_largest(sums, gain);
@@ -299,19 +298,37 @@ CD_SHARED void cd_stage_note_lane_curvature(const cd_note_lane_curvature_args *a
                                             cd_lane_sums *sums)
 {
     const cd_lane_weight_view v = cd_view_weight(&a->columns, at);
-    cd_lane_note_largest(sums, a->columns.diagonal[v.place] / v.facts.lambda);
+    cd_lane_note_largest(sums, a->columns.diagonal[v.place] / v.facts->lambda);
 }
 
 /* w = the given weights, kept within bounds. */
 typedef struct {
     cd_joint_columns columns;
-    const double *weights; /* [outputs][columns] */
+    const double *weights; /* [outputs][count] */
+    int64_t count;
 } cd_take_weights_args;
 
 CD_SHARED void cd_stage_take_weights(const cd_take_weights_args *a, cd_lane at, cd_lane_sums *sums)
 {
     (void)sums;
     const cd_joint_columns *c = &a->columns;
-    const double w = a->weights[(int64_t)c->lane.output[at.lane] * c->list.count + at.item];
-    c->w[at.item * c->stride + at.lane] = (float)CD_MIN(CD_MAX(w, c->positive ? 0 : -FLT_MAX), FLT_MAX);
+    const double w = a->weights[(int64_t)c->lane.output[at.lane] * a->count + at.item];
+    c->w[at.item * c->stride + at.lane] = (float)CD_MIN(CD_MAX(w, CD_MAX(c->low, -FLT_MAX)), FLT_MAX);
+}
+
+/* Goes on by `share` of the last move along a path, but not past 0 under an L1 penalty. */
+typedef struct {
+    float *w, *earlier;
+    int stride;
+    float share;
+    bool keeps_signs;
+} cd_follow_path_args;
+
+CD_SHARED void cd_stage_follow_path(const cd_follow_path_args *a, cd_lane at, cd_lane_sums *sums)
+{
+    (void)sums;
+    const int64_t place = at.item * a->stride + at.lane;
+    const float w = a->w[place], next = w + a->share * (w - a->earlier[place]);
+    a->earlier[place] = w;
+    a->w[place] = a->keeps_signs && !(w * next > 0) ? 0 : next;
 }

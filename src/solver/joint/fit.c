@@ -185,6 +185,7 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
     fit f = {.joint = j, .options = options, .err = err, .began = cd_seconds()};
     cd_ending ending = CD_CONVERGED;
     int passes = 0;
+    cd_follow_path(j, options->alpha + options->lambda);
     j->alpha = options->alpha;
     j->lambda = options->lambda;
     for (int p = 0; p < j->problem_count; p++)

@@ -85,7 +85,7 @@ static void invert(cd_joint *j, double ridge)
                                 .across = head->across,
                                 .down = head->down,
                                 .pivot = head->pivot};
-    const cd_lane_shape by_row = {size, 1, size};
+    const cd_lane_shape by_row = {size, 1, size, NULL};
     cd_run_start_inverse(j->queue, &args, by_row, NULL);
     for (; args.first < size && !cd_joint_failed(j); args.first += BLOCK) {
         args.count = CD_MIN(size - args.first, BLOCK);

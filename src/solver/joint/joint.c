@@ -103,7 +103,8 @@ static void upload_rows(cd_joint *j, const cd_problem *problem, const cd_copies 
     if (rows->fold || j->validation_weight)
         j->held_out_losses = cd_joint_zeros(j, 2 * count, sizeof(double));
     if (problem->scheme == CD_ONE_LABEL)
-        cd_run_make_targets(j->queue, &(cd_make_targets_args){*rows}, (cd_lane_shape){count, 1, 0}, NULL);
+        cd_run_make_targets(j->queue, &(cd_make_targets_args){*rows}, (cd_lane_shape){count, 1, 0, NULL},
+                            NULL);
 }
 
 /* One allocation of pinned memory, since each takes long. */
@@ -112,11 +113,11 @@ static void allocate_lanes(cd_joint *j)
     enum { ARRAYS = sizeof(cd_lane_numbers) / sizeof(double *) };
     const int stride = j->rows.stride;
     const size_t numbers = (size_t)ARRAYS * (size_t)stride * sizeof(double);
-    char *pinned = cd_joint_pinned(j, 1, numbers + (size_t)(2 * stride + j->copies) * sizeof(cd_lane_sums));
+    char *pinned = cd_joint_pinned(j, 1, numbers + (size_t)(4 * stride + j->copies) * sizeof(cd_lane_sums));
     double *on_device = cd_joint_zeros(j, 1, numbers), *of_host[ARRAYS], *of_device[ARRAYS];
     j->tile_totals =
         cd_pool_allocate(&j->on_host, 2 * (size_t)stride, sizeof(cd_lane_sums), &j->queue->error);
-    j->bias_steps = cd_pool_allocate(&j->on_host, 2 * (size_t)stride, sizeof(double), &j->queue->error);
+    j->last_theta_sums = cd_pool_allocate(&j->on_host, (size_t)stride, sizeof(double), &j->queue->error);
     if (cd_joint_failed(j))
         return;
     for (ptrdiff_t i = 0; i < ARRAYS; i++) {
@@ -127,9 +128,10 @@ static void allocate_lanes(cd_joint *j)
     memcpy(&j->rows.lane, of_device, sizeof j->lane);
     j->totals = (cd_lane_sums *)(pinned + numbers);
     j->more_totals = j->totals + stride;
-    j->fold_totals = j->more_totals + stride;
+    j->change_totals = j->more_totals + stride;
+    j->loss_totals = j->change_totals + stride;
+    j->fold_totals = j->loss_totals + stride;
     j->more_tile_totals = j->tile_totals + stride;
-    j->last_theta_sums = j->bias_steps + stride;
 }
 
 /* Returns whether every weight has a penalty. */
@@ -150,7 +152,7 @@ static bool find_facts(cd_joint *j, const cd_problem *problem, const double *wei
                                      problem->standardize,
                                      factor,
                                      j->columns.facts};
-    cd_run_find_facts(j->queue, &args, (cd_lane_shape){x->count, 1, x->rows}, j->totals);
+    cd_run_find_facts(j->queue, &args, (cd_lane_shape){x->count, 1, x->rows, NULL}, j->totals);
     j->queue->backend->release(j->queue, factor);
     cd_await_totals(j);
     j->mean_variance = j->totals->sum[CD_VARIANCES] / (double)x->count;
@@ -170,7 +172,7 @@ static void allocate_arrays(cd_joint *j, bool is_dense)
     j->columns = (cd_joint_columns){
         .stride = (int)stride,
         .width = j->rows.width,
-        .positive = j->problem.positive,
+        .low = j->problem.positive ? 0 : -INFINITY,
         .least_curvature = cd_losses[j->rows.loss.kind].labels == CD_ANY_LABEL ? 0 : CD_LEAST_LANE_CURVATURE,
         .facts = j->columns.facts,
         .gradient = cd_joint_zeros(j, weights, sizeof(float)),
@@ -207,6 +209,8 @@ static void count_problems(cd_joint *j, const cd_problem *problem, const cd_copi
     j->problem_count = j->copies * j->of_copy;
     j->problems = cd_pool_allocate(&j->on_host, (size_t)j->problem_count, sizeof *j->problems, err);
     j->biases = cd_pool_allocate(&j->on_host, (size_t)j->copies * (size_t)j->outputs, sizeof(double), err);
+    j->earlier_biases =
+        cd_pool_allocate(&j->on_host, (size_t)j->copies * (size_t)j->outputs, sizeof(double), err);
     j->class_weights =
         cd_pool_allocate(&j->on_host, (size_t)j->copies * (size_t)j->outputs, sizeof(double), err);
 }

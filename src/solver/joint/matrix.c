@@ -17,7 +17,7 @@ size_t cd_joint_matrix_bytes(const cd_columns *x, bool is_dense)
 
 static cd_lane_shape by_run_of_entries(const cd_columns *x)
 {
-    return (cd_lane_shape){x->segments + x->count, 1, x->entries / (x->segments + x->count)};
+    return (cd_lane_shape){x->segments + x->count, 1, x->entries / (x->segments + x->count), NULL};
 }
 
 static void make_rows(cd_joint *j)
@@ -30,7 +30,7 @@ static void make_rows(cd_joint *j)
     cd_run_count_by_row(j->queue, &args, by_run_of_entries(x), NULL);
     j->queue->backend->scan(j->queue, args.next, x->rows + 1);
     cd_run_place_by_row(j->queue, &args, by_run_of_entries(x), NULL);
-    cd_run_sort_by_column(j->queue, &args, (cd_lane_shape){x->rows, 1, 0}, NULL);
+    cd_run_sort_by_column(j->queue, &args, (cd_lane_shape){x->rows, 1, 0, NULL}, NULL);
     j->queue->backend->release(j->queue, args.next);
     j->by_row = (cd_sparse_product){.lines = args.lines,
                                     .count = x->rows,
@@ -44,7 +44,7 @@ static int64_t mark_columns(cd_joint *j, const uint8_t *wanted)
 {
     int64_t count = 0;
     cd_run_mark_columns(j->queue, &(cd_mark_columns_args){j->x, wanted, j->marks},
-                        (cd_lane_shape){j->x.count, 1, 0}, NULL);
+                        (cd_lane_shape){j->x.count, 1, 0, NULL}, NULL);
     j->queue->backend->scan(j->queue, j->marks, j->x.count + 1);
     if (!cd_joint_failed(j))
         cd_device_read(j->queue, &count, j->marks + j->x.count, sizeof count);
@@ -66,7 +66,7 @@ static void make_column_lines(cd_joint *j)
     j->queue->backend->sort(j->queue, keys, items, keys + x->segments, by_row, x->segments,
                             cd_bits_for((uint64_t)x->rows));
     cd_run_list_lines(j->queue, &(cd_list_lines_args){*x, j->marks, by_row, lines, segment_out},
-                      (cd_lane_shape){x->segments + x->count, 1, 0}, NULL);
+                      (cd_lane_shape){x->segments + x->count, 1, 0, NULL}, NULL);
     j->segments = (cd_sparse_product){.lines = lines,
                                       .count = x->segments,
                                       .usual_length = CD_SEGMENT_ENTRIES,
@@ -108,9 +108,9 @@ void cd_copy_dense_rows(cd_joint *j, cd_copy_kind kind, cd_list columns, cd_rang
     const int64_t count = cd_divide_up(rows.end - rows.first, step);
     const cd_copy_dense_args args = {kind, j->all.dense,     j->dense_stride, columns, rows.first, count,
                                      step, j->columns.facts, j->rows,         to,      stride};
-    cd_run_copy_dense(j->queue, &args,
-                      (cd_lane_shape){columns.count * cd_divide_up(count, CD_COPIED_RUN), 1, CD_COPIED_RUN},
-                      NULL);
+    cd_run_copy_dense(
+        j->queue, &args,
+        (cd_lane_shape){columns.count * cd_divide_up(count, CD_COPIED_RUN), 1, CD_COPIED_RUN, NULL}, NULL);
 }
 
 /* Dense columns are copied side by side, unless that would save little or there is no room. */
@@ -118,7 +118,7 @@ void cd_list_working_columns(cd_joint *j)
 {
     const cd_list list = {j->wanted_list, 0, mark_columns(j, j->wanted)};
     cd_run_list_wanted(j->queue, &(cd_list_wanted_args){j->marks, j->wanted_list},
-                       (cd_lane_shape){j->x.count, 1, 0}, NULL);
+                       (cd_lane_shape){j->x.count, 1, 0, NULL}, NULL);
     j->working = (cd_joint_view){list, NULL, j->wanted};
     if (!j->all.dense)
         return;
@@ -174,9 +174,9 @@ void cd_multiply_direction(cd_joint *j, cd_joint_view view)
         j->queue->backend->fill(j->queue, j->rows.change, 0,
                                 (size_t)(j->x.rows * j->rows.stride) * sizeof(float));
     } else if (view.dense) {
-        const cd_pack_lanes_args args = {view.list, j->rows.stride, j->columns.direction, j->packed, NULL};
+        const cd_pack_lanes_args args = {j->rows.stride, j->columns.direction, j->packed, NULL};
         if (view.wanted)
-            cd_run_pack_lanes(j->queue, &args, cd_by_lane(j, view.list.count), NULL);
+            cd_run_pack_lanes(j->queue, &args, cd_over_view(cd_by_lane(j, view.list.count), view), NULL);
         multiply_by_dense(j, j->precision, (cd_factor){view.dense, j->dense_stride, false}, j->x.rows,
                           view.list.count, view.wanted ? j->packed : j->columns.direction);
     } else {
@@ -222,9 +222,9 @@ void cd_multiply_weights_exactly(cd_joint *j, cd_range rows)
         j->queue->backend->fill(j->queue, j->rows.change, 0,
                                 (size_t)(count * j->rows.stride) * sizeof(double));
     } else if (j->all.dense) {
-        const cd_pack_lanes_args args = {j->all.list, j->rows.stride, j->columns.w, NULL, j->columns.product};
+        const cd_pack_lanes_args args = {j->rows.stride, j->columns.w, NULL, j->columns.product};
         if (rows.first == 0)
-            cd_run_pack_lanes(j->queue, &args, (cd_lane_shape){j->x.count, j->rows.stride, 0}, NULL);
+            cd_run_pack_lanes(j->queue, &args, (cd_lane_shape){j->x.count, j->rows.stride, 0, NULL}, NULL);
         cd_copy_dense_rows(j, CD_COPY_DOUBLES, j->all.list, rows, 1, j->tile, j->tile_rows);
         multiply_by_dense(j, CD_DOUBLES, (cd_factor){j->tile, j->tile_rows, false}, count, j->x.count,
                           j->columns.product);

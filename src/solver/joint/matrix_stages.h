@@ -59,7 +59,9 @@ CD_SHARED void cd_stage_find_facts(const cd_find_facts_args *a, cd_lane at, cd_l
                                    fmax(fmax(high, low), 0.0F),
                                    factor * deviation,
                                    factor * deviation * deviation,
-                                   is_constant,
+                                   1 / (factor * deviation),
+                                   1 / (factor * deviation * deviation),
+                                   is_constant ? 0.0 : 1.0,
                                    row && count > 0 && row[0] >= a->training_rows};
     a->facts[at.item] = facts;
     sums->sum[CD_UNPENALISED_COLUMNS] += !(facts.lambda > 0);

@@ -68,24 +68,25 @@ CD_SHARED void cd_stage_advance_classes(const cd_advance_classes_args *a, cd_lan
     const int width = r->width, first = at.lane * width, own = (int)r->labels[at.item];
     float *__restrict__ m = r->margin + at.item * r->stride + first;
     float *__restrict__ u = r->change + at.item * r->stride + first;
-    const double *__restrict__ shift = r->lane.shift + first;
+    const float *__restrict__ shift = r->lane.shift + first;
     const float length = a->moves ? (float)r->lane.length[first] : 0;
     const float weight = (float)cd_lane_weight(r, at.item, first);
-    float top = -FLT_MAX, others = 0;
+    int32_t highest = INT32_MIN;
     if (length != 0) {
-        CD_REDUCE_SHARE (at, k, width, reduction(max : top)) {
-            m[k] += length * (u[k] + (float)shift[k]);
-            top = CD_MAX(top, m[k]);
+        CD_REDUCE_SHARE (at, k, width, reduction(max : highest)) {
+            m[k] += length * (u[k] + shift[k]);
+            highest = cd_higher(highest, m[k]);
         }
     } else {
-        CD_REDUCE_SHARE (at, k, width, reduction(max : top))
-            top = CD_MAX(top, m[k]);
+        CD_REDUCE_SHARE (at, k, width, reduction(max : highest))
+            highest = cd_higher(highest, m[k]);
     }
-    top = cd_shared_max(at, top);
+    const float top = cd_shared_max(at, cd_float_in_order(highest));
+    float others = 0;
     CD_REDUCE_SHARE (at, k, width, reduction(+ : others)) {
         const float power = cd_exp_of_negative(m[k] - top);
         u[k] = power;
-        others += k == own ? 0 : power;
+        others += power * (float)(k != own);
     }
     others = (float)cd_shared_sum(at, others);
     cd_meet_sharers(at);
@@ -128,21 +129,20 @@ CD_SHARED void cd_stage_measure_line_of_classes(const cd_measure_line_of_classes
     const int width = r->width, first = at.lane * width, own = (int)r->labels[at.item];
     const float *__restrict__ m = r->margin + at.item * r->stride + first;
     const float *__restrict__ u = r->change + at.item * r->stride + first;
-    const double *__restrict__ shift = r->lane.shift + first;
+    const float *__restrict__ shift = r->lane.shift + first;
     const float length = (float)r->lane.length[first];
     const double weight = cd_lane_weight(r, at.item, first);
     if (length == 0 || weight == 0)
         return;
-    const float origin = u[own] + (float)shift[own];
-    float top = -FLT_MAX, total = 0, sum = 0, squares = 0;
-    CD_REDUCE_SHARE (at, k, width, reduction(max : top)) {
-        const float moved = m[k] + length * (u[k] + (float)shift[k] - origin);
-        top = CD_MAX(top, moved);
-    }
-    top = cd_shared_max(at, top);
+    const float origin = u[own] + shift[own];
+    int32_t highest = INT32_MIN;
+    CD_REDUCE_SHARE (at, k, width, reduction(max : highest))
+        highest = cd_higher(highest, m[k] + length * (u[k] + shift[k] - origin));
+    const float top = cd_shared_max(at, cd_float_in_order(highest));
+    float total = 0, sum = 0, squares = 0;
     CD_REDUCE_SHARE (at, k, width, reduction(+ : total, sum, squares)) {
-        const float step = u[k] + (float)shift[k] - origin, below = m[k] + length * step - top;
-        const float power = cd_exp_of_negative(CD_MIN(below, 0.F));
+        const float step = u[k] + shift[k] - origin, below = m[k] + length * step - top;
+        const float power = cd_exp_of_negative(below);
         total += power;
         sum += power * step;
         squares += power * step * step;

@@ -74,6 +74,31 @@ void cd_start_jointly(cd_joint *j)
     }
 }
 
+/* A lasso's weights are linear in the strength between the points where one enters or leaves. */
+void cd_follow_path(cd_joint *j, double strength)
+{
+    const double last = j->alpha + j->lambda, earlier = j->earlier_strength;
+    const int64_t count = cd_group_count(j) * j->x.count;
+    const cd_memory_use use = j->queue->backend->memory_use(j->queue);
+    j->earlier_strength = 0;
+    if (!(strength < last) ||
+        (!j->earlier_weights && 4 * (size_t)(count * j->rows.stride) * sizeof(float) > use.limit - use.used))
+        return;
+    if (!j->earlier_weights)
+        j->earlier_weights = cd_joint_zeros(j, count * j->rows.stride, sizeof(float));
+    const double share = earlier > last ? fmin((last - strength) / (earlier - last), 1) : 0;
+    const cd_follow_path_args args = {j->weights, j->earlier_weights, j->rows.stride, (float)share,
+                                      j->alpha > 0 || j->problem.positive};
+    cd_run_follow_path(j->queue, &args, (cd_lane_shape){count, j->rows.stride, 0, NULL}, NULL);
+    for (int k = 0; k < j->copies * j->outputs; k++) {
+        const double bias = j->biases[k];
+        j->biases[k] += share * (bias - j->earlier_biases[k]);
+        j->earlier_biases[k] = bias;
+    }
+    j->earlier_strength = last;
+    j->group = share > 0 ? -1 : j->group;
+}
+
 cd_status cd_joint_start_from(cd_joint *j, const cd_model *model, cd_error *err)
 {
     const cd_keyed_values given = {model->count, model->keys, model->weights};
@@ -83,11 +108,12 @@ cd_status cd_joint_start_from(cd_joint *j, const cd_model *model, cd_error *err)
     for (int group = 0; group < cd_group_count(j); group++) {
         cd_enter_group(j, group);
         cd_send_lanes(j);
-        cd_run_take_weights(j->queue, &(cd_take_weights_args){cd_columns_of(j, j->all), weights},
+        cd_run_take_weights(j->queue, &(cd_take_weights_args){cd_columns_of(j, j->all), weights, j->x.count},
                             cd_by_lane(j, j->x.count), NULL);
     }
     j->queue->backend->release(j->queue, weights);
     j->group = -1;
+    j->alpha = j->lambda = 0;
     j->is_at_start = false;
     return cd_queue_finish(j->queue, err);
 }

@@ -15,15 +15,15 @@ void *cd_joint_pinned(cd_joint *j, int64_t count, size_t size)
 void cd_send_lanes(cd_joint *j)
 {
     const size_t arrays = sizeof j->lane / sizeof j->lane.fold;
-    j->queue->backend->copy(j->queue, j->rows.lane.fold, j->lane.fold,
-                            arrays * (size_t)j->rows.stride * sizeof(double));
+    cd_run_send_words(j->queue, &(cd_send_words_args){(void *)j->lane.fold, (void *)j->rows.lane.fold},
+                      (cd_lane_shape){(int64_t)arrays * j->rows.stride, 1, 0, NULL}, NULL);
 }
 
 void cd_await_totals(cd_joint *j)
 {
     j->queue->backend->wait(j->queue);
     if (cd_joint_failed(j))
-        memset(j->totals, 0xff, 2 * (size_t)j->rows.stride * sizeof *j->totals);
+        memset(j->totals, 0xff, 4 * (size_t)j->rows.stride * sizeof *j->totals);
 }
 
 void cd_set_lanes(const cd_joint *j, double *numbers, int p, double value)

@@ -21,7 +21,7 @@ typedef struct {
     double too_short, too_long, best;  /* lengths, during the line search */
     double least_gap;                  /* foreseen */
     int idle_steps, quiet_steps;       /* in a row: that found no way down, and that gained only rounding */
-    bool is_done, is_searching;
+    bool is_done;
 } cd_joint_problem;
 
 /* Some columns, and their values if they are dense. */
@@ -52,21 +52,24 @@ struct cd_joint {
 
     int problem_count, of_copy, of_group;
     cd_joint_problem *problems;
-    double *biases;        /* [copies][outputs] */
-    double *class_weights; /* likewise: of the rows in each class */
-    float *weights;        /* [groups][columns][stride] */
-    bool is_at_start;      /* the weights are all 0 */
+    double *biases;         /* [copies][outputs] */
+    double *class_weights;  /* likewise: of the rows in each class */
+    float *weights;         /* [groups][columns][stride] */
+    float *earlier_weights; /* along a path, those of the fit before the last; laid out likewise */
+    double *earlier_biases, earlier_strength;
+    bool is_at_start; /* the weights are all 0 */
 
     /* The group whose margins are on the device. */
     int group, count, lanes; /* -1 for none; its problems, and their lanes */
     cd_joint_problem *now;
     cd_joint_rows rows;
     cd_joint_columns columns;
-    cd_lane_numbers lane;               /* pinned, and sent to the device's by cd_send_lanes */
-    cd_lane_sums *totals, *more_totals; /* pinned; one for each lane */
-    cd_lane_sums *fold_totals;          /* pinned */
+    cd_lane_numbers lane;                      /* pinned, and sent to the device's by cd_send_lanes */
+    cd_lane_sums *totals, *more_totals;        /* pinned; one for each lane */
+    cd_lane_sums *change_totals, *loss_totals; /* likewise */
+    cd_lane_sums *fold_totals;                 /* pinned */
     cd_lane_sums *tile_totals, *more_tile_totals;
-    double *bias_steps, *last_theta_sums;
+    double *last_theta_sums;
 
     cd_columns x;
     cd_joint_view all, working;
@@ -90,26 +93,31 @@ static inline bool cd_joint_failed(const cd_joint *j)
 /* Shapes for the group's stages. */
 static inline cd_lane_shape cd_by_problem(const cd_joint *j, int64_t items)
 {
-    return (cd_lane_shape){items, j->count, j->rows.width};
+    return (cd_lane_shape){items, j->count, j->rows.width, NULL};
 }
 
 static inline cd_lane_shape cd_by_lane(const cd_joint *j, int64_t items)
 {
-    return (cd_lane_shape){items, j->lanes, 0};
+    return (cd_lane_shape){items, j->lanes, 0, NULL};
 }
 
 static inline cd_joint_columns cd_columns_of(const cd_joint *j, cd_joint_view view)
 {
     cd_joint_columns columns = j->columns;
-    columns.list = view.list;
     columns.is_packed = view.dense != NULL;
     return columns;
 }
 
+static inline cd_lane_shape cd_over_view(cd_lane_shape shape, cd_joint_view view)
+{
+    shape.list = view.list.items;
+    return shape;
+}
+
 /* Runs a stage whose only argument is the columns. */
 #define CD_RUN_ON_WEIGHTS(j, view, stage, shape, totals)                                                     \
-    cd_run_##stage((j)->queue, &(cd_##stage##_args){cd_columns_of(j, view)}, shape(j, (view).list.count),    \
-                   totals)
+    cd_run_##stage((j)->queue, &(cd_##stage##_args){cd_columns_of(j, view)},                                 \
+                   cd_over_view(shape(j, (view).list.count), view), totals)
 
 /* state.c */
 
@@ -213,6 +221,9 @@ double cd_problem_gap(const cd_joint_problem *problem); /* relative, and proved 
 
 /* Sets the weights of every group to 0, and the biases to their best. */
 void cd_start_jointly(cd_joint *j);
+
+/* Before a fit at a lower strength than the last one's: moves the weights on as they have been going. */
+void cd_follow_path(cd_joint *j, double strength);
 
 /* validation.c */
 

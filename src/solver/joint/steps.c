@@ -8,16 +8,16 @@ static bool uses_head(const cd_joint *j, cd_joint_view view)
     return view.list.count > 0 && cd_joint_has_head(j);
 }
 
-/* Leaves each lane's sum of `change` in the totals, and each problem's loss in the further ones. */
+/* Sums each lane's `change` too. */
 static void advance_rows(cd_joint *j, cd_advance_rows_args args)
 {
-    cd_lane_sums *losses = args.sums_loss ? j->more_totals : NULL;
+    cd_lane_sums *losses = args.sums_loss ? j->loss_totals : NULL;
     cd_send_lanes(j);
     if (j->rows.width > 1)
         cd_run_advance_classes(j->queue, &args, cd_by_problem(j, j->x.rows), losses);
     else
         cd_run_advance_rows(j->queue, &args, cd_by_problem(j, j->x.rows), losses);
-    cd_run_sum_changes(j->queue, &(cd_sum_changes_args){j->rows}, cd_by_lane(j, j->x.rows), j->totals);
+    cd_run_sum_changes(j->queue, &(cd_sum_changes_args){j->rows}, cd_by_lane(j, j->x.rows), j->change_totals);
 }
 
 void cd_find_joint_curvature(cd_joint *j, bool moves)
@@ -25,7 +25,7 @@ void cd_find_joint_curvature(cd_joint *j, bool moves)
     advance_rows(j, (cd_advance_rows_args){j->rows, .moves = moves, .finds_curvature = true});
     cd_await_totals(j);
     for (int lane = 0; lane < j->lanes; lane++)
-        j->lane.curvature_sum[lane] = j->totals[lane].sum[0];
+        j->lane.curvature_sum[lane] = j->change_totals[lane].sum[0];
 }
 
 /* A dense column meets every row, so the lane's sum of h says enough about it. */
@@ -80,7 +80,7 @@ static void take_gradient_totals(cd_joint *j, int p, bool keeps_momentum)
         const double change = j->lane.theta_sum[lane] - j->last_theta_sums[lane],
                      step = lone_bias_step(j, lane);
         step_by_change += j->lane.reach[lane] * step * change;
-        direction_by_change += j->bias_steps[lane] * change;
+        direction_by_change += j->lane.bias_step[lane] * change;
         problem->foreseen_gap +=
             j->lane.theta_sum[lane] * (j->lane.theta_sum[lane] * cost_of_imbalance - step);
     }
@@ -91,7 +91,9 @@ static void take_gradient_totals(cd_joint *j, int p, bool keeps_momentum)
 
 static void take_gradient(cd_joint *j, cd_joint_view view)
 {
-    cd_send_lanes(j);
+    if (j->problem.fits_bias)
+        cd_run_take_theta_sums(j->queue, &(cd_take_theta_sums_args){j->rows.lane, j->change_totals},
+                               (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
     if (!uses_head(j, view)) {
         CD_RUN_ON_WEIGHTS(j, view, take_gradient, cd_by_lane, j->totals);
         cd_await_totals(j);
@@ -112,15 +114,14 @@ void cd_find_joint_gradient(cd_joint *j, cd_joint_view view, cd_gradient_plan pl
     advance_rows(
         j, (cd_advance_rows_args){j->rows, .moves = plan.moves && !plan.renews, .sums_loss = plan.sums_loss});
     cd_multiply_slopes(j, view, false);
-    cd_await_totals(j);
+    take_gradient(j, view);
     for (int lane = 0; lane < j->lanes; lane++) {
         j->last_theta_sums[lane] = j->lane.theta_sum[lane];
-        j->lane.theta_sum[lane] = j->problem.fits_bias ? j->totals[lane].sum[0] : 0;
+        j->lane.theta_sum[lane] = j->problem.fits_bias ? j->change_totals[lane].sum[0] : 0;
         j->lane.bias[lane] += j->lane.length[lane] > 0 ? j->lane.length[lane] * j->lane.shift[lane] : 0;
     }
     for (int p = 0; plan.sums_loss && p < j->count; p++)
-        j->now[p].loss = j->more_totals[p].sum[CD_LANE_LOSS];
-    take_gradient(j, view);
+        j->now[p].loss = j->loss_totals[p].sum[CD_LANE_LOSS];
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
         const double foreseen = problem->objective + j->lane.length[p * j->rows.width] * problem->slope / 2;
@@ -140,12 +141,28 @@ void cd_choose_working_columns(cd_joint *j)
         CD_RUN_ON_WEIGHTS(j, j->working, centre_weights, cd_by_problem, NULL);
     cd_run_choose_columns(j->queue,
                           &(cd_choose_columns_args){j->columns, j->lanes, CD_WORKING_SHARE, j->wanted},
-                          (cd_lane_shape){j->x.count, 1, j->lanes}, NULL);
+                          (cd_lane_shape){j->x.count, 1, j->lanes, NULL}, NULL);
     cd_list_working_columns(j);
 }
 
+static void measure_line(cd_joint *j)
+{
+    const cd_measure_line_args args = {j->rows};
+    if (j->rows.width > 1)
+        cd_run_measure_line_of_classes(j->queue, &args, cd_by_problem(j, j->x.rows), j->more_totals);
+    else
+        cd_run_measure_line(j->queue, &args, cd_by_problem(j, j->x.rows), j->more_totals);
+    cd_await_totals(j);
+}
+
+/* Also measures the line at the length that the last step took. */
 static void find_direction(cd_joint *j, cd_joint_view view)
 {
+    for (int lane = 0; lane < j->lanes; lane++) {
+        j->lane.bias_step[lane] =
+            j->lane.momentum[lane] * j->lane.bias_step[lane] + j->lane.reach[lane] * lone_bias_step(j, lane);
+        j->lane.length[lane] = j->now[lane / j->rows.width].is_done ? 0 : 1.0 / CD_JOINT_OVERREACH;
+    }
     cd_send_lanes(j);
     if (uses_head(j, view))
         CD_RUN_ON_WEIGHTS(j, view, take_head_direction, cd_by_lane, NULL);
@@ -154,8 +171,10 @@ static void find_direction(cd_joint *j, cd_joint_view view)
     if (j->rows.width > 1 && j->alpha == 0 && !j->problem.positive)
         CD_RUN_ON_WEIGHTS(j, view, centre_direction, cd_by_problem, NULL);
     CD_RUN_ON_WEIGHTS(j, view, measure_direction, cd_by_lane, j->totals);
+    cd_run_take_mean_steps(j->queue, &(cd_take_mean_steps_args){j->rows.lane, j->totals},
+                           (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
     cd_multiply_direction(j, view);
-    cd_await_totals(j);
+    measure_line(j);
 }
 
 static void start_line_search(cd_joint *j, int p)
@@ -167,15 +186,13 @@ static void start_line_search(cd_joint *j, int p)
     problem->slope = sums.sum[CD_LOSS_FALL] + problem->rise;
     problem->longest = fmax(1 / sums.largest, 1);
     for (int lane = p * j->rows.width; lane < (p + 1) * j->rows.width; lane++) {
-        j->bias_steps[lane] =
-            j->lane.momentum[lane] * j->bias_steps[lane] + j->lane.reach[lane] * lone_bias_step(j, lane);
-        j->lane.shift[lane] = j->bias_steps[lane] - j->totals[lane].sum[CD_MEAN_STEP];
-        problem->slope += j->lane.theta_sum[lane] * j->bias_steps[lane];
+        j->lane.shift[lane] = cd_shift_of(j->lane.bias_step[lane], &j->totals[lane]);
+        problem->slope += j->lane.theta_sum[lane] * j->lane.bias_step[lane];
     }
-    problem->is_searching = !problem->is_done && problem->slope < 0 && isfinite(problem->slope);
     problem->too_short = problem->best = 0;
     problem->too_long = INFINITY;
-    cd_set_lanes(j, j->lane.length, p, problem->is_searching ? 1.0 / CD_OVERREACH : 0);
+    if (!(problem->slope < 0 && isfinite(problem->slope)))
+        cd_set_lanes(j, j->lane.length, p, 0);
 }
 
 /* Takes the slope and the curvature at a length. Returns the length to try next, or 0 once `best` is found.
@@ -207,19 +224,13 @@ static double next_length(cd_joint_problem *problem, double length, double slope
     return low > 0 ? (low + high) / 2 : high / 8;
 }
 
-static bool search_once(cd_joint *j)
+/* Returns whether some lengths are still to be measured. */
+static bool take_line_totals(cd_joint *j)
 {
-    const cd_measure_line_args args = {j->rows};
-    cd_send_lanes(j);
-    if (j->rows.width > 1)
-        cd_run_measure_line_of_classes(j->queue, &args, cd_by_problem(j, j->x.rows), j->totals);
-    else
-        cd_run_measure_line(j->queue, &args, cd_by_problem(j, j->x.rows), j->totals);
-    cd_await_totals(j);
     bool goes_on = false;
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
-        const double length = j->lane.length[p * j->rows.width], *sums = j->totals[p].sum;
+        const double length = j->lane.length[p * j->rows.width], *sums = j->more_totals[p].sum;
         if (length == 0)
             continue;
         const double next =
@@ -238,14 +249,16 @@ void cd_find_joint_step(cd_joint *j, cd_joint_view view)
     find_direction(j, view);
     for (int p = 0; p < j->count; p++)
         start_line_search(j, p);
-    for (int round = 0; round < CD_MOST_LINE_ROUNDS && search_once(j); round++)
-        continue;
+    for (int round = 0; take_line_totals(j) && round < CD_MOST_LINE_ROUNDS; round++) {
+        cd_send_lanes(j);
+        measure_line(j);
+    }
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
         const double best = problem->best, reach = j->lane.reach[p * j->rows.width];
         cd_set_lanes(j, j->lane.length, p, CD_MIN(best, problem->longest));
         if (best > 0)
-            cd_set_lanes(j, j->lane.reach, p, reach * CD_MIN(CD_MAX(CD_OVERREACH * best, 0.01), 4));
+            cd_set_lanes(j, j->lane.reach, p, reach * CD_MIN(CD_MAX(CD_JOINT_OVERREACH * best, 0.01), 4));
         problem->idle_steps = best > 0 || problem->is_done ? 0 : problem->idle_steps + 1;
         if (best == 0)
             problem->slope = 0;
@@ -262,7 +275,7 @@ void cd_restart_steps(cd_joint *j)
     j->queue->backend->fill(j->queue, j->columns.direction, 0,
                             (size_t)(j->x.count * j->rows.stride) * sizeof(float));
     for (int lane = 0; lane < j->lanes; lane++) {
-        j->lane.length[lane] = j->lane.momentum[lane] = j->lane.shift[lane] = j->bias_steps[lane] = 0;
+        j->lane.length[lane] = j->lane.momentum[lane] = j->lane.shift[lane] = j->lane.bias_step[lane] = 0;
         j->lane.reach[lane] =
             j->lane.reach[lane] > 0 && isfinite(j->lane.reach[lane]) ? j->lane.reach[lane] : 1;
     }

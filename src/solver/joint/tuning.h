@@ -28,6 +28,8 @@
 /* At the start, the biases are fitted to this share of the objective. */
 #define CD_BEST_BIAS_GAP 1e-12
 
+/* As CD_OVERREACH. */
+#define CD_JOINT_OVERREACH 2
 /* A line search ends where the slope is under this share of its first, or where Newton's and the secant's
  * lengths differ by under this share. */
 #define CD_FLAT_ENOUGH 0.2

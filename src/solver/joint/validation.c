@@ -19,8 +19,8 @@ void cd_judge_group(cd_joint *j, cd_copy_result *results)
         cd_set_lanes(j, j->lane.scale, p, !j->now[p].has_one_class);
     cd_send_lanes(j);
     const cd_add_held_out_losses_args args = held_out_args(j);
-    cd_run_add_held_out_losses(j->queue, &args, (cd_lane_shape){j->x.rows, 1, CD_MIN(j->lanes, j->outputs)},
-                               NULL);
+    cd_run_add_held_out_losses(j->queue, &args,
+                               (cd_lane_shape){j->x.rows, 1, CD_MIN(j->lanes, j->outputs), NULL}, NULL);
     CD_RUN_ON_WEIGHTS(j, j->all, sum_lone_gains, cd_by_lane, j->totals);
     cd_await_totals(j);
     for (int p = 0; p < j->count; p++) {
@@ -39,7 +39,7 @@ void cd_finish_validation(cd_joint *j, cd_copy_result *results)
         return;
     const int folds = CD_MAX(j->folds, 1);
     const cd_sum_held_out_losses_args args = held_out_args(j);
-    cd_run_sum_held_out_losses(j->queue, &args, (cd_lane_shape){j->x.rows, folds, 0}, j->fold_totals);
+    cd_run_sum_held_out_losses(j->queue, &args, (cd_lane_shape){j->x.rows, folds, 0, NULL}, j->fold_totals);
     j->queue->backend->fill(j->queue, j->held_out_losses, 0, 2 * (size_t)j->x.rows * sizeof(double));
     cd_await_totals(j);
     for (int fold = 0; fold < folds; fold++) {

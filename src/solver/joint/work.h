@@ -13,7 +13,8 @@
 typedef struct {
     double *fold, *output; /* the fold that is left out, which may have no rows */
     double *alpha, *lambda;
-    double *bias, *shift; /* a step adds `shift` to the bias */
+    double *bias, *bias_step; /* the second with the columns centred */
+    float *shift;             /* what a step adds to the bias */
     double *theta_sum, *curvature_sum;
     double *length, *momentum, *reach; /* of the step: see cd_make_direction_args */
     double *head_scale;                /* turns the head's inverse into this lane's */
@@ -42,15 +43,15 @@ typedef struct {
     double mean, variance, square; /* of x and of x^2, under the row weights; without a bias the mean is 0 */
     double true_mean, largest;     /* the second of |x| */
     double alpha, lambda;          /* the penalties' factors */
-    bool is_constant;              /* beside a bias, so that its gradient is 0 */
+    double per_alpha, per_lambda;  /* one over those */
+    double varies;                 /* 0 if it is constant beside a bias, so that its gradient is 0; else 1 */
     bool is_unseen;                /* only held-out rows have it */
 } cd_column_facts;
 
 typedef struct {
-    cd_list list;   /* the columns that the stage runs over */
     bool is_packed; /* products go by the position in the list, not by the column */
     int stride, width;
-    bool positive;
+    double low;             /* every weight's lower bound: 0, or minus infinity */
     double least_curvature; /* in units of alpha times the column's largest |x| */
     cd_column_facts *facts;
 
