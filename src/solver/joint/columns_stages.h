@@ -35,7 +35,7 @@ CD_SHARED double cd_lane_step(const cd_joint_columns *c, cd_lane_weight_view v, 
 {
     const double curvature =
         c->diagonal[v.place] + v.lambda + c->least_curvature * v.alpha * v.facts->largest;
-    const double scale = c->lane.reach[lane] / (curvature + DBL_MIN / DBL_EPSILON * 1e100);
+    const double scale = c->lane.reach[lane] * (1 / (curvature + 1e-100));
     const cd_penalty bounds = {0, 0, c->low, INFINITY};
     return cd_penalty_best_step(bounds, w, centre - scale * (gradient + v.lambda * w), scale * v.alpha);
 }
@@ -151,12 +151,14 @@ CD_SHARED void cd_stage_measure_direction(const cd_measure_direction_args *a, cd
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
     const double w = c->w[v.place], step = c->direction[v.place];
+    /* A GPU divides by 0, or into it, very slowly. */
+    const float inverse = 1 / (w != 0 ? (float)w : 1);
     const double has_corner = CD_MAX(v.alpha, c->low + 1) > 0 ? 1 : 0;
     sums->sum[CD_LOSS_FALL] += c->gradient[v.place] * step;
     sums->sum[CD_PENALTY_RISE] += v.alpha * (fabs(w + step) - fabs(w)) + v.lambda * w * step;
     sums->sum[CD_PENALTY_BEND] += v.lambda * step * step;
     sums->sum[CD_MEAN_STEP] += v.facts->mean * step;
-    cd_lane_note_largest(sums, has_corner * -step * w / (w * w + DBL_MIN));
+    cd_lane_note_largest(sums, w != 0 ? has_corner * -step * inverse : 0);
 }
 
 /* Lanes are problems. Adding one t to a column's weights for all classes leaves the loss as it is, so this

@@ -101,7 +101,8 @@ static bool step(fit *f, bool was_of_all, cd_gradient_plan *plan)
     cd_joint *j = f->joint;
     report_pass(f, false);
     if (plan->renews)
-        f->next_renewal = f->passes + CD_MAX(f->passes, j->is_at_start ? 2 : CD_LOSS_INTERVAL);
+        f->next_renewal =
+            f->passes + CD_MAX(f->passes, j->is_at_start ? CD_FIRST_RENEWAL : CD_FIRST_WARM_RENEWAL);
     if (plan->renews || (was_of_all && j->working.list.count < j->x.count))
         cd_choose_working_columns(j);
     cd_find_joint_step(j, j->working);

@@ -184,7 +184,8 @@ static void start_line_search(cd_joint *j, int p)
     problem->rise = sums.sum[CD_PENALTY_RISE];
     problem->bend = sums.sum[CD_PENALTY_BEND];
     problem->slope = sums.sum[CD_LOSS_FALL] + problem->rise;
-    problem->longest = fmax(1 / sums.largest, 1);
+    /* Rounding must not lengthen a whole step, or a weight bound for 0 would miss it. */
+    problem->longest = sums.largest > 0.999 ? 1 : 1 / sums.largest;
     for (int lane = p * j->rows.width; lane < (p + 1) * j->rows.width; lane++) {
         j->lane.shift[lane] = cd_shift_of(j->lane.bias_step[lane], &j->totals[lane]);
         problem->slope += j->lane.theta_sum[lane] * j->lane.bias_step[lane];

@@ -15,7 +15,7 @@
 #define CD_AIM_AFTER_FAILURE 0.5
 /* To balance theta, the proof changes it in rows whose mean is off the columns' by about this share of the
  * whole variance (empirical). */
-#define CD_CLASS_SPREAD 0.05
+#define CD_CLASS_SPREAD 0.2
 /* Failed proofs in one fit, and steps in a row that find no way down, before the solver gives up. */
 #define CD_MOST_FAILED_PROOFS 6
 #define CD_MOST_IDLE_STEPS 4
@@ -23,7 +23,7 @@
 #define CD_MOST_QUIET_STEPS 150
 #define CD_QUIET_GAIN 1e-12
 /* It also gives up once it has cost as much as this many of the single solver's passes. */
-#define CD_PASSES_OF_SINGLE 100
+#define CD_PASSES_OF_SINGLE 150
 
 /* At the start, the biases are fitted to this share of the objective. */
 #define CD_BEST_BIAS_GAP 1e-12
@@ -39,7 +39,11 @@
  * loss whose margins have no unit (empirical). */
 #define CD_LEAST_LANE_CURVATURE 0.03
 /* A column works while one of its slopes is over this share of alpha (empirical). */
-#define CD_WORKING_SHARE 0.8F
+#define CD_WORKING_SHARE 0.95F
+/* The preconditioner and the working columns are renewed whenever the iterations have doubled, but after no
+ * fewer than these from w = 0, and from an earlier fit. */
+#define CD_FIRST_RENEWAL 2
+#define CD_FIRST_WARM_RENEWAL 48
 /* Iterations between two sums of a loss that costs as much as its slope. */
 #define CD_LOSS_INTERVAL 8
 
