@@ -20,7 +20,7 @@ static cd_strided_totals convert(const cd_strided *m, cd_queue *queue, size_t fi
     const cd_read_strided_args arguments = {m->cells,       to,   m->strides, strides, m->type,
                                             (int64_t)first, rows, columns};
     const cd_lane_shape shape = {
-        .items = cd_divide_up(rows, CD_STRIDED_RUN) * columns, .lanes = 1, .width = CD_STRIDED_RUN, NULL};
+        .items = cd_divide_up(rows, CD_STRIDED_RUN) * columns, .lanes = 1, .width = CD_STRIDED_RUN};
     cd_lane_sums sums, *on_device = cd_buffer_on_device(queue, totals, sizeof sums);
     cd_run_read_strided(queue, &arguments, shape, on_device);
     cd_device_read(queue, &sums, on_device, sizeof sums);
