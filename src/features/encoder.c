@@ -353,7 +353,7 @@ cd_status cd_encoder_start(cd_tabular *table, const cd_encoding *encoding, const
 {
     if (!table->encoder && (table->encoder = cd_allocate(1, sizeof *table->encoder, err)))
         table->encoder->outputs = cd_allocate((size_t)table->workers, sizeof(output), err);
-    if (err->status != CD_OK)
+    if (!table->encoder || err->status != CD_OK)
         return err->status;
     struct cd_encoder fresh = {.keys = make_key_set(table, encoding, learns, err),
                                .learns = learns,

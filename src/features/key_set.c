@@ -228,7 +228,7 @@ cd_status cd_key_set_list(cd_key_set *set, cd_vocabulary *added, cd_error *err)
             added->keys[i] = sorted[i].key;
             added->terms[i] = sorted[i].tag;
             memcpy(added->text + added->starts[i], sorted[i].text, sorted[i].size);
-            if (added->rows)
+            if (set->counts)
                 added->rows[i] = set->counts[cd_key_set_slot(set, sorted[i].key, &is_there)];
         }
     }

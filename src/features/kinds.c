@@ -209,7 +209,7 @@ cd_status cd_tabular_warn_of_levels(const cd_tabular *table, cd_error *err)
     for (size_t i = 0; counts && i < v->count; i++)
         counts[v->terms[i]]++;
     /* The vocabulary, and then each term's reference level. */
-    for (size_t i = 0; i < v->count + e->term_count && err->status == CD_OK; i++) {
+    for (size_t i = 0; counts && i < v->count + e->term_count && err->status == CD_OK; i++) {
         const size_t term = i < v->count ? v->terms[i] : i - v->count;
         const int c = e->terms[term].factors[0].column;
         const cd_column *column = &e->columns[c];

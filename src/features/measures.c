@@ -276,7 +276,7 @@ static cd_status settle_references(const cd_tabular *table, const cd_findings *f
     for (size_t i = 0; contests && i < counts->count; i++)
         if (e->columns[counts->terms[i] / CD_PART_COUNT].kind != CD_TEXT)
             enter(&contests[counts->terms[i]], counts->text + counts->starts[i], counts->rows[i]);
-    for (size_t tag = 0; tag < count && err->status == CD_OK; tag++) {
+    for (size_t tag = 0; contests && tag < count && err->status == CD_OK; tag++) {
         const size_t c = tag / CD_PART_COUNT;
         const cd_part part = (cd_part)(tag % CD_PART_COUNT);
         cd_column *column = &e->columns[c];

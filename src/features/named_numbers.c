@@ -111,7 +111,7 @@ static cd_status make_table(named_file *f, const cd_encoding *e, cd_keyed_number
     table->numbers = cd_allocate(v->count, width * sizeof *table->numbers, err);
     if (of_entry && of_term && f->items)
         match_entries(f, e, of_entry, of_term, err);
-    for (size_t i = 0; f->items && i < v->count && err->status == CD_OK; i++) {
+    for (size_t i = 0; of_entry && f->items && i < v->count && err->status == CD_OK; i++) {
         if (of_entry[i] == CD_NO_NAME)
             continue;
         for (size_t k = 0; k < width; k++)

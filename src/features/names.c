@@ -26,6 +26,7 @@ static bool look_up(const cd_encoding *e, size_t entry, share *s)
         return false;
     *s = (share){.term = e->terms[v->terms[entry]],
                  .position = (int)v->terms[entry],
+                 .levels = {"", "", ""},
                  .key = v->keys[entry],
                  .factor = 1};
     const char *level = v->text + v->starts[entry];
@@ -231,12 +232,12 @@ static cd_status expand_all(expansion *x, const uint64_t *keys, size_t count)
         while (entry < v->count && v->keys[entry] < keys[i])
             entry++;
         share s = {.position = -1, .key = keys[i], .factor = 1};
-        look_up(x->from, entry < v->count && v->keys[entry] == keys[i] ? entry : v->count, &s);
+        const bool has_name = entry < v->count && v->keys[entry] == keys[i] && look_up(x->from, entry, &s);
         s.from = i;
-        bool has_slope = false;
-        for (int f = 0; f < s.term.count; f++)
-            has_slope |= cd_is_slope(x->from, s.term.factors[f]);
-        expand(x, s, s.term.count - 1, x->to && has_slope ? find_term(x->to, x->from, &s.term) : -1);
+        int last_slope = -1;
+        for (int f = 0; has_name && f < s.term.count; f++)
+            last_slope = cd_is_slope(x->from, s.term.factors[f]) ? f : last_slope;
+        expand(x, s, last_slope, x->to && last_slope >= 0 ? find_term(x->to, x->from, &s.term) : -1);
     }
     return x->err->status;
 }

@@ -33,9 +33,11 @@ static cd_matches *match(planner *p, const char *option, cd_strings values)
     return &p->matches;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `m` is declared
 #define CD_FOR_MATCHES(m, p, option, values)                                                                 \
     for (const cd_match *m = match(p, option, values)->items;                                                \
          m && m < (p)->matches.items + (p)->matches.count; m++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void give_role(planner *p, const char *option, const char *name, cd_role role)
 {

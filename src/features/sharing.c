@@ -101,10 +101,9 @@ static void receive_findings(const cd_ranks *ranks, int rank, size_t columns, cd
     f->measures = cd_receive(ranks, rank, f->measures, columns, sizeof *f->measures, err);
     f->routine_cells = cd_receive(ranks, rank, f->routine_cells, columns, sizeof *f->routine_cells, err);
     for (size_t c = 0; f->census && f->measures && c < columns; c++) {
-        cd_distinct *sets[] = {&f->census[c].distinct_numbers, &f->census[c].distinct_others};
-        for (size_t i = 0; i < CD_LENGTH(sets); i++)
-            sets[i]->slots =
-                cd_receive(ranks, rank, sets[i]->slots, sets[i]->capacity, sizeof(uint32_t), err);
+        cd_distinct *numbers = &f->census[c].distinct_numbers, *others = &f->census[c].distinct_others;
+        numbers->slots = cd_receive(ranks, rank, numbers->slots, numbers->capacity, sizeof(uint32_t), err);
+        others->slots = cd_receive(ranks, rank, others->slots, others->capacity, sizeof(uint32_t), err);
         cd_measures *m = &f->measures[c];
         m->values = cd_receive(ranks, rank, m->values, m->value_count, sizeof *m->values, err);
     }

@@ -52,8 +52,8 @@ static cd_status take_columns(cd_tabular *table, const char *text, cd_error *err
     const char **names = cd_pool_allocate(&table->pool, size + 1, sizeof *names, err);
     if (!memory || !cells || !names)
         return err->status;
-    char *line =
-        memcpy((char *)memset(memory, '\n', size + (size_t)2 * CD_TEXT_MARGIN) + CD_TEXT_MARGIN, text, size);
+    char *line = (char *)memset(memory, '\n', size + (size_t)2 * CD_TEXT_MARGIN) + CD_TEXT_MARGIN;
+    *stpcpy(line, text) = '\n';
     cd_csv csv =
         cd_csv_start((cd_dialect){.separator = ','}, line, line + size, line + size + CD_TEXT_MARGIN);
     const size_t count = cd_csv_record(&csv, cells, size + 1);
