@@ -97,7 +97,7 @@ const cli_command cli_commands[] = {
         .run = pull,
         .arguments = "[FILE]",
         .takes_files = true,
-        .summary = "For each line of keys, print their rows of a model or a table.",
+        .summary = "Print a model's or embedding table's rows, for each line of keys.",
         .example = "pull -m clicks.model <<< '1 2 3'",
     },
     {0},

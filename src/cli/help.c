@@ -62,7 +62,7 @@ static void print_options(const char *command)
 static void print_commands(void)
 {
     printf("Usage: gpucd COMMAND [OPTION...] [DATA...]\n"
-           "Train and apply linear models on sparse data, on GPUs or the CPU.\n\nCommands:\n");
+           "Train and apply linear models, on GPUs or the CPU.\n\nCommands:\n");
     for (const cli_command *command = cli_commands; command->name; command++)
         printf("  %-7s %s\n", command->name, command->summary);
 }
@@ -75,8 +75,9 @@ void cli_help(const cli_command *command)
         printf("Usage: gpucd %s [OPTION...] %s\n%s\nExample: gpucd %s\n", command->name, command->arguments,
                command->summary, command->example);
     print_options(command ? command->name : NULL);
-    printf("\nDATA is files or directories of lines like 'LABEL KEY:VALUE KEY:VALUE ...', read\n"
-           "as one dataset. They may be compressed. '-', or no file, is standard input.\n"
+    printf("\nDATA is files or directories, read as one dataset: CSV, Parquet or Arrow (train\n"
+           "with --target), lines like 'LABEL KEY:VALUE KEY:VALUE ...', or .npy and other\n"
+           "matrices. They may be compressed. '-', or no file, is standard input.\n"
            "Exit status: 0 done; 1 bad data, or a failure of I/O or the device; 2 bad usage;\n"
            "3 the model was written but has not converged.\n"
            "More: 'gpucd COMMAND --help' and 'man gpucd'.\n");

@@ -12,6 +12,13 @@ Test(manual, the_page_has_what_the_option_table_has)
     assert_contains(read_file(page, NULL), "\\fB\\-\\-reg\\-lambda\\fR X");
 }
 
+/* The page takes this section from the general help, and would lack an option that only one command has. */
+Test(manual, the_options_of_every_command_are_those_of_the_general_help)
+{
+    const char *heading = "\nEvery command:\n";
+    cr_assert_str_eq(strstr(gpucd_ok("train --help").out, heading), strstr(gpucd_ok("--help").out, heading));
+}
+
 /* The last of `words` is the one being typed. */
 static const char *completions(const char *words)
 {
