@@ -293,6 +293,44 @@ Test(library, describing_dumping_and_converting_match_the_command)
     gpucd_model_free(model);
 }
 
+/* Large enough to become one matrix on the device. The view takes every other column, from the last row up.
+ */
+Test(backend_library, a_strided_matrix_gives_the_model_of_its_copy)
+{
+    enum { TALL = 33000, WIDE = 32 };
+    static float whole[TALL][WIDE][2], copy[TALL][WIDE];
+    static double targets[TALL];
+    unsigned short seed[3] = {4, 5, 6};
+    for (int i = 0; i < TALL; i++) {
+        for (int j = 0; j < WIDE; j++)
+            whole[TALL - 1 - i][j][0] = copy[i][j] = (float)(nrand48(seed) % 9 - 4);
+        targets[i] = copy[i][0] + erand48(seed);
+    }
+    gpucd_data *forms[2] = {NULL, NULL};
+    gpucd_model *models[2] = {NULL, NULL};
+    const gpucd_options *options = options_of("loss=squared passes=2");
+    assert_ok(gpucd_data_from_dense(context, GPUCD_BY_ROW, TALL, WIDE, GPUCD_F32, copy, &forms[0]));
+    assert_ok(gpucd_data_from_strided(context, GPUCD_ON_HOST, TALL, WIDE, (ptrdiff_t)-2 * WIDE, 2, GPUCD_F32,
+                                      whole[TALL - 1], &forms[1]));
+    size_t count;
+    const double *fitted[2];
+    for (int k = 0; k < 2; k++) {
+        assert_ok(gpucd_data_set(context, forms[k], "labels", targets, TALL));
+        assert_ok(gpucd_train(context, options, forms[k], NULL, NULL, &models[k]));
+        fitted[k] = gpucd_model_numbers(models[k], "weights", &count);
+    }
+    cr_assert_float_eq(fitted[1][0], 1, 0.01);
+    cr_assert_arr_eq(fitted[0], fitted[1], WIDE * sizeof(double));
+    whole[TALL - 700][3][0] = NAN;
+    whole[0][1][0] = INFINITY;
+    gpucd_model_free(models[1]);
+    assert_refused(gpucd_train(context, options, forms[1], NULL, NULL, &models[1]), GPUCD_FAILED,
+                   "row 700: the value in column 3 is NaN");
+    gpucd_model_free(models[0]);
+    gpucd_data_free(forms[0]);
+    gpucd_data_free(forms[1]);
+}
+
 Test(library, mistakes_in_options_are_named_without_flags)
 {
     gpucd_options *options = options_of("lambda=0.5 no-bias=true valid=a valid=b");

@@ -70,36 +70,65 @@ static size_t sum_on_host(cd_queue *queue, const int64_t *counts, int64_t count,
     return (size_t)sum;
 }
 
+/* Each writes the rows from the matrix's row `before` on, and returns how many of their values are not 0. */
+static size_t upload_rows(cd_queue *queue, const cd_columns *x, const cd_dense_rows *dense, int64_t before,
+                          cd_error *err)
+{
+    const cd_backend *backend = queue->backend;
+    turning t = {.queue = queue, .x = *x, .block_rows = CD_MAX(BLOCK_CELLS / x->count, 1)};
+    const size_t bytes = (size_t)(omp_get_max_threads() * t.block_rows * x->count) * sizeof(float);
+    t.pinned = backend->allocate(queue, bytes, CD_PINNED);
+    t.staged = backend->is_host ? NULL : backend->allocate(queue, bytes, CD_ON_DEVICE);
+    int64_t *entries = cd_device_zeros(queue, (size_t)x->count, sizeof *entries);
+    size_t count = 0;
+    if (cd_queue_finish(queue, err) == CD_OK) {
+        send_rows(&t, dense, before, entries, err);
+        count = sum_on_host(queue, entries, x->count, err);
+    }
+    backend->release(queue, entries);
+    backend->release(queue, t.staged);
+    backend->release(queue, t.pinned);
+    return count;
+}
+
+static size_t convert_rows(cd_queue *queue, const cd_columns *x, const cd_dense_rows *dense, int64_t before,
+                           cd_error *err)
+{
+    const cd_strided_totals totals = cd_strided_convert(
+        dense->strided, queue, 0, dense->rows, x->dense + before, (cd_strides){1, cd_dense_stride(x->rows)});
+    /* Reading the bad row again names its column and its fault. */
+    float *row = totals.first_bad < dense->rows ? cd_allocate(dense->columns, sizeof *row, err) : NULL;
+    if (row && cd_dense_read(dense, totals.first_bad, totals.first_bad + 1, row, err) == CD_OK)
+        cd_fail(err, "%s changed while it was being read", dense->name);
+    free(row);
+    return totals.entries;
+}
+
+static size_t place_rows(cd_queue *queue, const cd_columns *x, const cd_dense_rows *dense, int64_t before,
+                         cd_error *err)
+{
+    if (!dense || cd_queue_finish(queue, err) != CD_OK || err->status != CD_OK)
+        return 0;
+    const bool is_there = dense->strided && cd_strided_lies_on(dense->strided, queue);
+    return (is_there ? convert_rows : upload_rows)(queue, x, dense, before, err);
+}
+
 static void fill_matrix(cd_dataset *data, const cd_dense_rows *training, const cd_dense_rows *held_out,
                         cd_error *err)
 {
     cd_queue *queue = data->devices->queues[0];
-    const cd_backend *backend = queue->backend;
     cd_columns *x = &data->shards[0];
     uint64_t *keys = cd_allocate((size_t)x->count, sizeof *keys, err);
     for (int64_t j = 0; keys && j < x->count; j++)
         keys[j] = (uint64_t)j;
     x->keys = keys ? cd_device_copy_of(queue, keys, (size_t)x->count * sizeof *keys) : NULL;
     free(keys);
-    x->dense =
-        backend->allocate(queue, (size_t)(x->count * cd_dense_stride(x->rows)) * sizeof(float), CD_ON_DEVICE);
-    turning t = {.queue = queue, .x = *x, .block_rows = CD_MAX(BLOCK_CELLS / x->count, 1)};
-    const size_t bytes = (size_t)(omp_get_max_threads() * t.block_rows * x->count) * sizeof(float);
-    t.pinned = backend->allocate(queue, bytes, CD_PINNED);
-    t.staged = backend->is_host ? NULL : backend->allocate(queue, bytes, CD_ON_DEVICE);
-    int64_t *entries = cd_device_zeros(queue, (size_t)x->count, sizeof *entries);
-    if (cd_queue_finish(queue, err) == CD_OK && err->status == CD_OK) {
-        send_rows(&t, training, 0, entries, err);
-        const size_t of_training = sum_on_host(queue, entries, x->count, err);
-        if (held_out && err->status == CD_OK)
-            send_rows(&t, held_out, (int64_t)training->rows, entries, err);
-        data->entries = data->fullest_shard_entries = sum_on_host(queue, entries, x->count, err);
-        data->held_out_entries = data->entries - of_training;
-        x->entries = (int64_t)data->entries;
-    }
-    backend->release(queue, entries);
-    backend->release(queue, t.staged);
-    backend->release(queue, t.pinned);
+    x->dense = queue->backend->allocate(queue, (size_t)(x->count * cd_dense_stride(x->rows)) * sizeof(float),
+                                        CD_ON_DEVICE);
+    const size_t of_training = place_rows(queue, x, training, 0, err);
+    data->held_out_entries = place_rows(queue, x, held_out, (int64_t)training->rows, err);
+    data->entries = data->fullest_shard_entries = of_training + data->held_out_entries;
+    x->entries = (int64_t)data->entries;
 }
 
 /* `count` numbers and then `more`, where a part that is NULL is all 1. NULL if both are. */
