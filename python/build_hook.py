@@ -50,7 +50,7 @@ def install(source: Path, work: Path) -> Path:
 
 class Autotools(BuildHookInterface):  # type: ignore[misc, type-arg, unused-ignore]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        self.work = tempfile.TemporaryDirectory(prefix="gpucd-")
+        self.work = tempfile.TemporaryDirectory(prefix="build-wheel-", dir=self.root)
         prefix = install(Path(self.root), Path(self.work.name))
         library = prefix / "lib/libgpucd.so.0"
         if version == "editable":
