@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([gpucd], [0.1.0])
+AC_INIT([gpucd], [0.2.0])
 AC_CONFIG_SRCDIR([src/device/backend.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects tar-ustar -Wall -Wno-portability])
