@@ -12,7 +12,7 @@ typedef struct {
     int outputs;
     /* The same for the joint solver, which streams nothing and needs whole rows. SIZE_MAX for data that it
      * would not take, and NULL if the options rule it out. */
-    size_t (*joint_bytes)(const cd_columns *x, int outputs);
+    size_t (*joint_bytes)(const cd_columns *x, int outputs, bool exchanges);
     bool has_independent_outputs; /* which `outputs` does not count */
 } cd_reservation;
 
@@ -35,6 +35,13 @@ typedef struct {
     double *offsets, *folds, *groups; /* on the host, from a table's columns; or NULL */
     cd_columns shards[CD_MAX_SHARDS];
 } cd_dataset;
+
+/* As cd_is_dense, over all shards. */
+static inline bool cd_dataset_is_dense(const cd_dataset *data)
+{
+    return cd_is_dense(&(cd_columns){
+        .rows = (int64_t)data->rows, .count = (int64_t)data->features, .entries = (int64_t)data->entries});
+}
 
 /* Collects rows from the reader's threads, and uploads them as soon as the device is up. */
 typedef struct cd_loader cd_loader;

@@ -35,8 +35,8 @@ typedef struct {
 typedef struct {
     cd_devices *devices;
     cd_training_source training, validation;
-    size_t (*bytes_to_reserve)(const cd_columns *x, int outputs); /* as in cd_reservation */
-    size_t (*joint_bytes)(const cd_columns *x, int outputs);      /* likewise */
+    size_t (*bytes_to_reserve)(const cd_columns *x, int outputs);            /* as in cd_reservation */
+    size_t (*joint_bytes)(const cd_columns *x, int outputs, bool exchanges); /* likewise */
     bool guesses_loss; /* so that many named classes will be those of softmax */
     cd_warm_up warm_up;
     const cd_model *start; /* that training starts from, or NULL; to be set before loading */

@@ -67,7 +67,7 @@ static bool has_room_for_joint_solver(const cd_dataset *data, const cd_columns *
     if (!reserved->joint_bytes || x->streamed || (data->devices->total > 1 && !data->splits_rows))
         return false;
     const cd_columns shape = shape_of(data, x);
-    const size_t bytes = reserved->joint_bytes(&shape, reserved->outputs);
+    const size_t bytes = reserved->joint_bytes(&shape, reserved->outputs, data->splits_rows);
     return bytes <= room && bytes_beside(data, &shape, bytes) <= room;
 }
 

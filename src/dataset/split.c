@@ -77,12 +77,13 @@ static cd_room room_for(cd_dataset *data, cd_data_shape shape, bool splits_rows)
 
 static bool is_for_joint_solver(const cd_dataset *data, cd_data_shape shape)
 {
-    enum { USUAL_OUTPUTS = 32 }; /* Independent ones have not been counted yet. */
     const cd_reservation *reserved = &data->reserved;
     const cd_columns x = {
         .rows = (int64_t)data->rows, .count = (int64_t)shape.features, .entries = shape.entries};
-    const int outputs = reserved->has_independent_outputs ? USUAL_OUTPUTS : reserved->outputs;
-    return cd_any_rank(data->devices, reserved->joint_bytes && reserved->joint_bytes(&x, outputs) < SIZE_MAX);
+    /* Independent outputs have not been counted yet. If they prove few, the data is too small to matter. */
+    const int outputs = reserved->has_independent_outputs ? CD_MAX_CLASSES : reserved->outputs;
+    return cd_any_rank(data->devices,
+                       reserved->joint_bytes && reserved->joint_bytes(&x, outputs, true) < SIZE_MAX);
 }
 
 static bool rows_are_better(cd_dataset *data, cd_data_shape shape)

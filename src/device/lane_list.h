@@ -6,6 +6,7 @@
 #include "device/backend.h"
 #include "io/tensor/strided_stages.h"
 #include "solver/joint/columns_stages.h"
+#include "solver/joint/facts_stages.h"
 #include "solver/joint/head_stages.h"
 #include "solver/joint/lanes_stages.h"
 #include "solver/joint/matrix_stages.h"

@@ -13,6 +13,10 @@
 
 typedef struct cd_solver cd_solver;
 
+#define CD_SHARDS_DIFFER                                                                                     \
+    "the shards' weights differ, so their processors do not round alike, or an exchange went wrong; "        \
+    "use machines of one kind, or --split columns"
+
 /* One number for each of some keys, which ascend. Keys that the data lacks are ignored. */
 typedef struct {
     size_t count;

@@ -122,10 +122,7 @@ static void check_weights_agree(cd_solver *s, cd_error *err)
         return;
     const cd_ranks *ranks = s->devices->ranks;
     if ((ranks && cd_ranks_dissenter(ranks, (uint64_t)hashes[0]) != 0) || differ)
-        cd_fail(
-            err,
-            "the shards' weights differ, so their processors do not round alike, or an exchange went wrong; "
-            "use machines of one kind, or --split columns");
+        cd_fail(err, CD_SHARDS_DIFFER);
 }
 
 /* Fills zeroed arrays with the columns of all shards, shard by shard. `seen` marks the training rows' keys.

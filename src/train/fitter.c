@@ -94,6 +94,18 @@ static cd_status finish_singly(cd_fitter *f, const cd_fit_options *options, cd_f
     return CD_OK;
 }
 
+/* Entries that are on a device stay there, but those of a dense matrix are yet to be made. */
+static bool has_room_for_single(const cd_dataset *data)
+{
+    bool lacks = false;
+    for (int shard = 0; shard < data->devices->count; shard++) {
+        const cd_columns *x = &data->shards[shard];
+        lacks |= cd_shard_room(data, shard, x, x->dense || x->value) <
+                 (x->dense || x->streamed ? CD_ROOM_TO_STREAM : CD_ROOM_FOR_ALL);
+    }
+    return !cd_any_rank(data->devices, lacks);
+}
+
 cd_status cd_fitter_fit(cd_fitter *f, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
     if (!f->joint)
@@ -101,8 +113,7 @@ cd_status cd_fitter_fit(cd_fitter *f, const cd_fit_options *options, cd_fit_repo
     if (cd_joint_fit(f->joint, options, &f->result, err) != CD_OK)
         return err->status;
     *report = f->result.report;
-    const bool has_room = cd_shard_room(f->data, 0, &f->data->shards[0], true) != CD_NO_ROOM;
-    if (!f->result.is_sound || (report->ending == CD_STALLED && has_room))
+    if (!f->result.is_sound || (report->ending == CD_STALLED && has_room_for_single(f->data)))
         return finish_singly(f, options, report, err);
     return CD_OK;
 }

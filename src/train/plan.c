@@ -92,12 +92,23 @@ static cd_status check_init(const cd_train_job *job, cd_error *err)
     return CD_OK;
 }
 
+bool cd_train_may_be_joint(const cd_train_job *job)
+{
+    const cd_options *options = job->options;
+    cd_fit_options fit = fit_options_of(job);
+    fit.alpha += cd_train_has_path(options);
+    const cd_problem problem = {.loss = job->stated_loss, .lows.count = options->bounds != NULL};
+    return !options->summary && !options->penalty_factors && options->split != CD_SPLIT_COLUMNS &&
+           cd_joint_takes(&problem, &fit);
+}
+
 /* A checkpoint needs the weights of each fit under way, a plot those at each strength, and a summary the
  * single solver. */
 static cd_status choose_solvers(cd_train_job *job, cd_error *err)
 {
     cd_cv_plan *plan = &job->plan;
     cd_dataset *data = job->data.set;
+    data->reserved.joint_bytes = NULL; /* From here on, room is asked about for the single solver alone. */
     cd_fit_options fit = plan->fit;
     fit.alpha += plan->shape.count; /* Every point of a path has a penalty. */
     job->fitter.may_be_joint = !job->options->summary && cd_joint_suits(data, &job->fitter.problem, &fit, 1);
@@ -105,7 +116,7 @@ static cd_status choose_solvers(cd_train_job *job, cd_error *err)
                         cd_joint_suits(data, &job->fitter.problem, &fit, plan->folds->count);
     plan->joins_path = !job->options->plot && !job->options->path_weights;
     cd_error missing = {0};
-    if (!(job->fitter.may_be_joint || plan->joins_folds) || !cd_is_dense(data->shards) ||
+    if (!(job->fitter.may_be_joint || plan->joins_folds) || !cd_dataset_is_dense(data) ||
         data->devices->backend->open_blas(&missing) == CD_OK)
         return CD_OK;
     cd_inform(job->call->events, "the data is dense, but takes the slower sparse path: %s", missing.message);

@@ -82,8 +82,10 @@ static cd_status load(training *t, cd_error *err)
         cd_ranks_agree(job->call, size_of_data(&job->data), "data under the same names", err) != CD_OK ||
         (cd_is_first_rank(job->call) && claim_outputs(t, err) != CD_OK) ||
         cd_train_read_inputs(job->call, &job->inputs, err) != CD_OK ||
-        cd_train_state_loss(job, err) != CD_OK || cd_train_before_table(job, err) != CD_OK ||
-        cd_training_data_load(job->call, job->stated_loss.kind, &job->data, err) != CD_OK)
+        cd_train_state_loss(job, err) != CD_OK || cd_train_before_table(job, err) != CD_OK)
+        return err->status;
+    job->data.joint_bytes = cd_train_may_be_joint(job) ? cd_joint_bytes : NULL;
+    if (cd_training_data_load(job->call, job->stated_loss.kind, &job->data, err) != CD_OK)
         return err->status;
     if (cd_train_after_table(job, err) != CD_OK || cd_train_prepare_rows(job, err) != CD_OK ||
         (job->data.encoding &&

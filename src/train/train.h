@@ -112,6 +112,9 @@ void cd_train_rows_free(cd_train_rows *rows);
 
 /* plan.c */
 
+/* Before loading: whether the options leave the joint solver possible. */
+bool cd_train_may_be_joint(const cd_train_job *job);
+
 /* Makes the solver, and fills in the plan but for its observer. */
 cd_status cd_train_make_plan(cd_train_job *job, cd_error *err);
 

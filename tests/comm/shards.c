@@ -8,21 +8,6 @@
 static const char *const shard_lists[] = {"0", "0,0", "0,0,0", "0,0,0,0,0,0,0,0"};
 static const char *const splits[] = {"columns", "rows"};
 
-/* The start of a command that runs what follows on so many ranks, talking over loopback. */
-static const char *mpirun(size_t ranks)
-{
-    need_program("mpirun");
-    if (shell("test -e \"$(dirname \"$GPUCD_TEST_BINARY\")/gpucd-mpi.so\"").status != 0)
-        cr_skip_test("built without MPI");
-    /* Open MPI does not free all that it allocates. */
-    return text_of(
-        "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 mpirun --allow-run-as-root --oversubscribe -n %zu --host "
-        "localhost:%zu "
-        "--bind-to none --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo "
-        "--mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0",
-        ranks, ranks);
-}
-
 /* Every `stride`th optimum is tried with one selector and one layout, in rotation. With GPUCD_TEST_ALL set,
  * all are tried with each of both. */
 static void reach_optima(const char *const commands[], size_t layouts, size_t stride)

@@ -3,7 +3,7 @@
 #include "dataset/own_rows.h"
 #include "dataset/pieces.h"
 #include "dataset/split.h"
-#include "solver/solver.h"
+#include "solver/joint/joint.h"
 #include "solver/workspace.h"
 #include "support/support.h"
 
@@ -44,16 +44,22 @@ static void add_rows(cd_loader *loader, size_t first, size_t all, size_t key_cou
                   false, err);
 }
 
-static cd_dataset *load(cd_devices *devices, size_t rows, size_t keys, cd_error *err)
+static cd_dataset *load_beside(cd_reservation reserved, cd_devices *devices, size_t rows, size_t keys,
+                               cd_error *err)
 {
     cd_dataset *data = NULL;
     cd_loader *loader = cd_loader_new(devices, 2, err);
     for (size_t first = 0; first < rows && err->status == CD_OK; first += PIECE_ROWS)
         add_rows(loader, first, rows, keys, err);
     if (err->status == CD_OK)
-        cd_loader_finish(loader, (cd_reservation){.bytes = cd_workspace_bytes, .outputs = 1}, &data, err);
+        cd_loader_finish(loader, reserved, &data, err);
     cd_loader_free(loader);
     return data;
+}
+
+static cd_dataset *load(cd_devices *devices, size_t rows, size_t keys, cd_error *err)
+{
+    return load_beside((cd_reservation){.bytes = cd_workspace_bytes, .outputs = 1}, devices, rows, keys, err);
 }
 
 /* The labels can be fitted exactly, so a tiny penalty leaves the weights that made them. */
@@ -141,6 +147,90 @@ Test(splits, are_chosen_by_bytes_and_room_and_held_to_the_limit)
             cr_assert(strlen(cases[i].expected) > strlen("columns"), "%s", err.message);
             assert_contains(err.message, cases[i].expected);
         }
+        cd_dataset_free(data);
+        cd_devices_free(devices);
+    }
+}
+
+static cd_status note_last_output(void *context, const cd_fit_report *report, cd_error *err)
+{
+    int *end_of_first_group = context;
+    *end_of_first_group = *end_of_first_group ? *end_of_first_group : report->last_output;
+    return err->status;
+}
+
+enum { CLASSES = 20 };
+
+/* Of the first few labels against the rest. `first_group` gets its number of outputs, or 0 if it has all. */
+static cd_copy_result fit_jointly(const cd_dataset *data, int *first_group)
+{
+    double classes[CLASSES];
+    for (int k = 0; k < CLASSES; k++)
+        classes[k] = k / 2.0;
+    const cd_problem problem = {{CD_LOGISTIC, 0}, CD_ONE_VS_REST, CLASSES, classes, .fits_bias = true};
+    const cd_fit_options options = {.alpha = 3e-4,
+                                    .lambda = 1e-3,
+                                    .tolerance = 1e-4,
+                                    .max_passes = 500,
+                                    .max_seconds = INFINITY,
+                                    .after_pass = note_last_output,
+                                    .context = first_group};
+    cd_error err = {0};
+    cd_copy_result result;
+    *first_group = 0;
+    cd_joint *joint = cd_joint_new(data, &problem, &(cd_copies){0}, &err);
+    cr_assert(joint && cd_joint_fit(joint, &options, &result, &err) == CD_OK, "%s", err.message);
+    cr_assert_eq(result.report.ending, CD_CONVERGED);
+    cd_joint_free(joint);
+    return result;
+}
+
+Test(splits, joint_groups_fit_the_room_and_give_the_same_bits_by_every_route)
+{
+    double objectives[3];
+    for (int run = 0; run < 3; run++) {
+        cd_error err = {0};
+        stand_in_memory = run == 0 ? SIZE_MAX : (129 << 20) + 100000;
+        const cd_device_options options = {.shard_count = CD_ALL_GPUS, .split = CD_SPLIT_ROWS};
+        cd_devices *devices = start_stand_ins(options, run < 2, &err);
+        cd_dataset *data = load(devices, 12000, 100, &err);
+        cr_assert_str_empty(err.message);
+        int first_group;
+        objectives[run] = fit_jointly(data, &first_group).report.objective;
+        cr_assert_eq(first_group > 0, run > 0, "%d in run %d", first_group, run);
+        cd_dataset_free(data);
+        cd_devices_free(devices);
+    }
+    assert_near(objectives[1], objectives[0], 1e-4);
+    cr_assert_eq(objectives[2], objectives[1]);
+}
+
+/* The single solver needs 32 bytes for a row and a class, and the joint one 12. */
+Test(splits, leave_the_room_and_the_rows_that_the_joint_solver_needs)
+{
+    static const struct {
+        size_t keys, memory;
+        int shards;
+        bool may_be_joint;
+        const char *expected;
+    } cases[] = {{100, 300 << 20, 1, false, "a shard needs at least"},
+                 {100, 300 << 20, 1, true, "columns"},
+                 {100, 200 << 20, 1, true, "a shard needs at least"},
+                 {40000, SIZE_MAX, CD_ALL_GPUS, false, "columns"},
+                 {40000, SIZE_MAX, CD_ALL_GPUS, true, "rows"}};
+    for (size_t i = 0; i < CD_LENGTH(cases); i++) {
+        cd_error err = {0};
+        stand_in_memory = cases[i].memory;
+        cd_devices *devices =
+            start_stand_ins((cd_device_options){.shard_count = cases[i].shards}, true, &err);
+        const cd_reservation reserved = {cd_workspace_bytes, 256,
+                                         cases[i].may_be_joint ? cd_joint_bytes : NULL, false};
+        cd_dataset *data = load_beside(reserved, devices, 40000, cases[i].keys, &err);
+        assert_contains(!data               ? err.message
+                        : data->streams     ? "streamed"
+                        : data->splits_rows ? "rows"
+                                            : "columns",
+                        cases[i].expected);
         cd_dataset_free(data);
         cd_devices_free(devices);
     }

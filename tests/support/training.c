@@ -54,3 +54,17 @@ void assert_same_model(const char *path, const char *other, double tolerance)
     for (size_t i = 0; i < one.outputs; i++)
         assert_near(one.bias[i] - two.bias[i], 0, tolerance * largest);
 }
+
+const char *mpirun(size_t ranks)
+{
+    need_program("mpirun");
+    if (shell("test -e \"$(dirname \"$GPUCD_TEST_BINARY\")/gpucd-mpi.so\"").status != 0)
+        cr_skip_test("built without MPI");
+    /* Open MPI does not free all that it allocates. */
+    return text_of(
+        "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 mpirun --allow-run-as-root --oversubscribe -n %zu --host "
+        "localhost:%zu "
+        "--bind-to none --mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include lo "
+        "--mca oob_tcp_if_include lo --mca mpi_yield_when_idle 1 --mca odls_base_sigkill_timeout 0",
+        ranks, ranks);
+}

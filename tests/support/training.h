@@ -22,3 +22,6 @@ void expect_objective(outcome result, double expected, double tolerance);
 
 /* The same keys, with weights and biases within `tolerance` of the largest. */
 void assert_same_model(const char *path, const char *other, double tolerance);
+
+/* The start of a command that runs what follows on so many ranks, talking over loopback. */
+const char *mpirun(size_t ranks);

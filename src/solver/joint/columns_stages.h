@@ -314,7 +314,8 @@ CD_SHARED void cd_stage_take_weights(const cd_take_weights_args *a, cd_lane at, 
 {
     (void)sums;
     const cd_joint_columns *c = &a->columns;
-    const double w = a->weights[(int64_t)c->lane.output[at.lane] * a->count + at.item];
+    const double w =
+        c->facts[at.item].is_unseen ? 0 : a->weights[(int64_t)c->lane.output[at.lane] * a->count + at.item];
     c->w[at.item * c->stride + at.lane] = (float)CD_MIN(CD_MAX(w, CD_MAX(c->low, -FLT_MAX)), FLT_MAX);
 }
 

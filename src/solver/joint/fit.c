@@ -8,34 +8,38 @@ typedef struct {
     cd_error *err;
     double began;
     int passes, most_passes; /* of the group; past the second, the single solver would have been quicker */
+    int last_pass;
     int next_renewal, failed_proofs;
 } fit;
 
 /* In the units of solver/tuning.h. */
 static int passes_worth_taking(const cd_joint *j, const cd_fit_options *options)
 {
-    const double rows = (double)j->x.rows, columns = (double)j->x.count, entries = (double)j->x.entries;
+    const double rows = (double)j->most_rows, columns = (double)j->columns,
+                 entries = (double)j->data->fullest_shard_entries;
     const double products =
-        j->all.dense ? rows * columns * (0.5 + 0.08 * j->lanes) : entries * (4 + 0.3 * j->lanes);
+        j->all.is_dense ? rows * columns * (0.5 + 0.08 * j->lanes) : entries * (4 + 0.3 * j->lanes);
     double own = products + j->lanes * (30 * rows + 6 * columns);
     double single = CD_COST_OF_ENTRY * entries + CD_COST_OF_ROW * rows + CD_COST_OF_COLUMN * columns;
-    if (!j->queue->backend->is_host) {
+    if (!j->devices->backend->is_host) {
         own = own / CD_GPU_SPEEDUP + CD_COST_OF_LAUNCHES / 3;
         single = single / CD_GPU_SPEEDUP + CD_COST_OF_LAUNCHES;
     }
     /* Some are left for the single solver, unless there are few in all. */
     const double most = fmax(options->max_passes / 2.0, CD_MIN(options->max_passes, 1000) + 1);
-    return (int)fmin(CD_PASSES_OF_SINGLE * j->lanes * single / own, most);
+    /* Under a ridge alone, the slopes' noise adds its square over lambda to the gap. */
+    const double noise = CD_NOISE_OF_FLOATS * CD_NOISE_OF_FLOATS * j->mean_variance * columns;
+    const double hope = j->alpha == 0 && noise > options->tolerance * j->lambda ? 0.03 : 1;
+    return (int)fmin(hope * CD_PASSES_OF_SINGLE * j->lanes * single / own, most);
 }
 
 /* The largest of the problems' gaps is one for their sum too, unless objectives of both signs cancel in it.
  */
-static cd_fit_report report_of(const cd_joint *j, int copy)
+static cd_fit_report report_of(const cd_joint_problem *problems, int count)
 {
     cd_fit_report report = {0};
     double error = 0, size = 0;
-    for (int p = copy * j->of_copy; p < (copy + 1) * j->of_copy; p++) {
-        const cd_joint_problem *problem = &j->problems[p];
+    for (const cd_joint_problem *problem = problems; problem < problems + count; problem++) {
         const double objective = problem->objective / problem->weight, gap = cd_problem_gap(problem);
         report.objective += objective;
         report.nonzeros += isfinite(problem->nonzeros) ? (size_t)problem->nonzeros : 0;
@@ -48,17 +52,32 @@ static cd_fit_report report_of(const cd_joint *j, int copy)
     return report;
 }
 
+/* The outputs of the current group, of a single copy. */
+static cd_range outputs_of_group(const cd_joint *j)
+{
+    const int64_t first = (j->now - j->problems) * j->width;
+    return (cd_range){first, first + j->lanes};
+}
+
+/* A failure goes to the queue too, so that this rank does no more work and joins no more exchanges. */
 static void report_pass(const fit *f, bool is_proved)
 {
     cd_joint *j = f->joint;
     if (!f->options->after_pass || f->passes == 0 || f->err->status != CD_OK || cd_joint_failed(j))
         return;
-    cd_fit_report report = report_of(j, (int)(j->now - j->problems) / j->of_copy);
+    cd_fit_report report = j->copies == 1
+                               ? report_of(j->now, j->count)
+                               : report_of(j->now - (j->now - j->problems) % j->of_copy, j->of_copy);
+    if (j->copies == 1 && cd_group_count(j) > 1) {
+        report.output = (int)outputs_of_group(j).first + 1;
+        report.last_output = (int)outputs_of_group(j).end;
+    }
     report.passes = f->passes;
     report.gap = is_proved ? report.gap : NAN;
     report.seconds = cd_seconds() - f->began;
     cd_leave_group(j);
-    f->options->after_pass(f->options->context, &report, f->err);
+    if (f->options->after_pass(f->options->context, &report, f->err) != CD_OK)
+        cd_error_pass(&j->shards->queue->error, f->err);
 }
 
 /* Marks the problems that have reached their aim, and returns whether all have. */
@@ -86,13 +105,14 @@ static bool is_stuck(const cd_joint *j)
 /* Returns CD_CONVERGED while there is no other reason to end. */
 static cd_ending limit_reached(const fit *f)
 {
-    if (cd_seconds() - f->began >= f->options->max_seconds)
+    const double seconds = f->options->max_seconds;
+    if (isfinite(seconds) && cd_any_rank(f->joint->devices, cd_seconds() - f->began >= seconds))
         return CD_OUT_OF_TIME;
-    if (f->passes >= f->options->max_passes)
+    if (f->passes >= f->last_pass)
         return CD_OUT_OF_PASSES;
     const bool gives_up = !f->options->exact_passes &&
                           (f->passes >= f->most_passes || f->failed_proofs >= CD_MOST_FAILED_PROOFS);
-    return gives_up || f->err->status != CD_OK || cd_joint_failed(f->joint) ? CD_STALLED : CD_CONVERGED;
+    return gives_up || cd_joint_failed(f->joint) ? CD_STALLED : CD_CONVERGED;
 }
 
 /* Finds the next step, and plans the gradient after it. Returns whether that must be of all columns. */
@@ -103,15 +123,15 @@ static bool step(fit *f, bool was_of_all, cd_gradient_plan *plan)
     if (plan->renews)
         f->next_renewal =
             f->passes + CD_MAX(f->passes, j->is_at_start ? CD_FIRST_RENEWAL : CD_FIRST_WARM_RENEWAL);
-    if (plan->renews || (was_of_all && j->working.list.count < j->x.count))
+    if (plan->renews || (was_of_all && j->working.count < j->columns))
         cd_choose_working_columns(j);
     cd_find_joint_step(j, j->working);
     f->passes++;
     *plan = (cd_gradient_plan){.moves = true,
-                               .sums_loss = j->rows.width > 1 || f->passes < CD_LOSS_INTERVAL ||
+                               .sums_loss = j->width > 1 || f->passes < CD_LOSS_INTERVAL ||
                                             f->passes % CD_LOSS_INTERVAL == 0,
                                .renews = f->passes >= f->next_renewal};
-    return plan->renews || j->working.list.count == j->x.count;
+    return plan->renews || j->working.count == j->columns;
 }
 
 /* Ends with a gradient of all columns, unless it is stuck or at a limit. */
@@ -119,8 +139,7 @@ static void iterate(fit *f)
 {
     cd_joint *j = f->joint;
     cd_restart_steps(j);
-    j->working = j->all;
-    j->queue->backend->fill(j->queue, j->wanted, 1, (size_t)j->x.count);
+    cd_want_all_columns(j);
     cd_gradient_plan plan = {.sums_loss = true, .renews = true};
     for (bool of_all = true;;) {
         cd_find_joint_gradient(j, of_all ? j->all : j->working, plan);
@@ -165,6 +184,7 @@ static cd_ending fit_group(fit *f, int group)
     if (cd_enter_group(j, group))
         cd_find_exact_loss(j);
     f->passes = f->failed_proofs = 0;
+    f->last_pass = cd_passes_left(f->options, outputs_of_group(j));
     f->most_passes = passes_worth_taking(j, f->options);
     j->precision = j->alpha == 0 && j->lanes >= CD_LEAST_ROUGH_LANES ? CD_ROUGH_FLOATS : CD_FLOATS;
     for (cd_joint_problem *problem = j->now; problem < j->now + j->count; problem++)
@@ -176,9 +196,19 @@ static cd_ending fit_group(fit *f, int group)
             return CD_CONVERGED;
         f->failed_proofs += was_stuck ? CD_MOST_FAILED_PROOFS / 2 : 1;
         j->precision = is_stuck(j) || f->failed_proofs > 1 ? CD_FLOATS : j->precision;
-        if (limit_reached(f) != CD_CONVERGED || f->options->exact_passes)
-            return limit_reached(f) != CD_CONVERGED ? limit_reached(f) : CD_STALLED;
+        const cd_ending limit = limit_reached(f);
+        if (limit != CD_CONVERGED || f->options->exact_passes)
+            return limit != CD_CONVERGED ? limit : CD_STALLED;
     }
+}
+
+/* For a group whose turn has come too late. */
+static cd_ending pass_over(fit *f, int group)
+{
+    cd_enter_group(f->joint, group);
+    cd_evaluate_group(f->joint);
+    f->passes = 0;
+    return CD_OUT_OF_TIME;
 }
 
 cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_result *results, cd_error *err)
@@ -192,8 +222,8 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
     for (int p = 0; p < j->problem_count; p++)
         j->problems[p].bound = -INFINITY;
     memset(results, 0, (size_t)j->copies * sizeof *results);
-    for (int group = 0; group < cd_group_count(j) && err->status == CD_OK && !cd_joint_failed(j); group++) {
-        const cd_ending own = fit_group(&f, group);
+    for (int group = 0; group < cd_group_count(j) && !cd_joint_failed(j); group++) {
+        const cd_ending own = (ending == CD_OUT_OF_TIME ? pass_over : fit_group)(&f, group);
         ending = ending == CD_CONVERGED || own == CD_OUT_OF_TIME ? own : ending;
         passes = CD_MAX(passes, f.passes);
         cd_leave_group(j);
@@ -204,7 +234,7 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
     cd_finish_validation(j, results);
     for (int copy = 0; copy < j->copies; copy++) {
         cd_fit_report *report = &results[copy].report;
-        *report = report_of(j, copy);
+        *report = report_of(j->problems + copy * j->of_copy, j->of_copy);
         report->ending = report->gap <= options->tolerance ? CD_CONVERGED
                          : ending == CD_CONVERGED          ? CD_STALLED
                                                            : ending;
@@ -212,6 +242,6 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
         report->passes = passes;
         report->seconds = cd_seconds() - f.began;
     }
-    cd_queue_finish(j->queue, err);
+    cd_devices_finish(j->devices, err);
     return err->status;
 }

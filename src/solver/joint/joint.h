@@ -24,12 +24,18 @@ typedef struct {
     double total_gain, largest_gain; /* of the mean loss, if single weights were set free */
 } cd_copy_result;
 
-/* Whether the problem and the options are of its kind, and are large enough to gain from it. */
+/* Whether the problem and the options are of its kind. */
+bool cd_joint_takes(const cd_problem *problem, const cd_fit_options *options);
+
+/* Whether the data too is laid out for it, and large enough to gain from it. */
 bool cd_joint_suits(const cd_dataset *data, const cd_problem *problem, const cd_fit_options *options,
                     int copies);
 
+/* The least device memory for one problem, beside columns of this shape, as cd_reservation wants it. */
+size_t cd_joint_bytes(const cd_columns *x, int outputs, bool exchanges);
+
 /* Borrows `data`, and starts from w = 0 with the best bias. NULL on failure, and also, with no failure, if a
- * weight has no penalty or the device has too little memory. */
+ * weight has no penalty, the numbers are beyond floats, or a device has too little memory. */
 cd_joint *cd_joint_new(const cd_dataset *data, const cd_problem *problem, const cd_copies *copies,
                        cd_error *err);
 

@@ -1,72 +1,9 @@
-/* Stages that describe the columns, and lay out their entries for products with many vectors. */
+/* Stages that lay out the entries for products with many vectors. */
 #pragma once
 
 #include "dataset/shard_stages.h"
 #include "device/lane_products.h"
 #include "solver/joint/work.h"
-
-/* Each column's facts. The variance is summed around the mean, so that a large mean costs it no digits. */
-typedef struct {
-    cd_columns x;
-    cd_joint_rows rows;
-    double total_weight, weighted_rows;
-    int64_t training_rows;
-    bool fits_bias, standardize;
-    const double *factor; /* NULL if all are 1 */
-    cd_column_facts *facts;
-} cd_find_facts_args;
-
-enum { CD_UNPENALISED_COLUMNS, CD_VARIANCES };
-
-CD_SHARED void cd_stage_find_facts(const cd_find_facts_args *a, cd_lane at, cd_lane_sums *sums)
-{
-    const cd_columns *x = &a->x;
-    const int count = (int)(x->dense ? x->rows : cd_column_length(x, at.item));
-    const uint32_t *row = x->dense ? NULL : x->row + x->start[at.item];
-    const float *value = x->dense   ? x->dense + at.item * cd_dense_stride(x->rows)
-                         : x->value ? x->value + x->start[at.item]
-                                    : NULL;
-    double present = 0, weight = 0, sum = 0, squares = 0;
-    float high = -FLT_MAX, low = -FLT_MAX; /* the largest x, and the largest -x */
-    CD_REDUCE_SHARE (at, k, count, reduction(+ : present, weight, sum) reduction(max : high, low)) {
-        const double w = cd_joint_weight(&a->rows, row ? row[k] : (uint32_t)k);
-        const float v = value ? value[k] : 1;
-        present += w > 0;
-        weight += w;
-        sum += w * v;
-        high = w > 0 ? CD_MAX(high, v) : high;
-        low = w > 0 ? CD_MAX(low, -v) : low;
-    }
-    const bool is_full = cd_shared_sum(at, present) == a->weighted_rows;
-    high = cd_shared_max(at, high);
-    low = cd_shared_max(at, low);
-    const double mean = is_full && high == -low ? high : cd_shared_sum(at, sum) / a->total_weight;
-    const double absent = is_full ? 0 : fmax(a->total_weight - cd_shared_sum(at, weight), 0.0);
-    CD_REDUCE_SHARE (at, k, count, reduction(+ : squares)) {
-        const double deviation = (value ? value[k] : 1) - mean;
-        squares += cd_joint_weight(&a->rows, row ? row[k] : (uint32_t)k) * deviation * deviation;
-    }
-    const double variance = (cd_shared_sum(at, squares) + absent * mean * mean) / a->total_weight;
-    if (at.rank > 0)
-        return;
-    const double square = variance + mean * mean, factor = a->factor ? a->factor[at.item] : 1;
-    const bool is_constant = a->fits_bias ? variance == 0 : square == 0;
-    const double deviation = a->standardize && !is_constant ? sqrt(variance) : 1;
-    const cd_column_facts facts = {a->fits_bias ? mean : 0,
-                                   a->fits_bias ? variance : square,
-                                   square,
-                                   mean,
-                                   fmax(fmax(high, low), 0.0F),
-                                   factor * deviation,
-                                   factor * deviation * deviation,
-                                   1 / (factor * deviation),
-                                   1 / (factor * deviation * deviation),
-                                   is_constant ? 0.0 : 1.0,
-                                   row && count > 0 && row[0] >= a->training_rows};
-    a->facts[at.item] = facts;
-    sums->sum[CD_UNPENALISED_COLUMNS] += !(facts.lambda > 0);
-    sums->sum[CD_VARIANCES] += facts.lambda > 0 ? facts.variance / facts.lambda : 0;
-}
 
 /* The entries by rows are made in three steps over the items of cd_entries_of_item and then the rows: count
  * them, place them in any order, and sort each row's by column, so that sums repeat. */

@@ -9,7 +9,7 @@ static const double NO_CONJUGATE = -1;
 static void add_tile(cd_joint *j, cd_range rows)
 {
     cd_await_totals(j);
-    for (int lane = 0; lane < 2 * j->rows.stride; lane++) {
+    for (int lane = 0; lane < 2 * j->stride; lane++) {
         if (rows.first == 0)
             j->tile_totals[lane] = j->totals[lane];
         else
@@ -27,8 +27,11 @@ void cd_find_exact_loss(cd_joint *j)
     cd_send_lanes(j);
     CD_FOR_TILES (j, rows) {
         cd_multiply_weights_exactly(j, rows);
-        cd_run_take_margins(j->queue, &(cd_take_margins_args){j->rows, rows.first, (void *)j->rows.change},
-                            cd_by_problem(j, rows.end - rows.first), j->totals);
+        CD_FOR_JOINT_SHARDS (j, s)
+            cd_run_take_margins(s->queue,
+                                &(cd_take_margins_args){s->rows, rows.first, (void *)s->rows.change},
+                                cd_by_problem(j, cd_rows_in(s, rows)), cd_row_totals(j, s, j->totals));
+        cd_add_over_shards(j, j->totals, j->count);
         add_tile(j, rows);
     }
     for (int p = 0; p < j->count; p++) {
@@ -42,9 +45,15 @@ static void make_dual_point(cd_joint *j, bool multiplies)
 {
     cd_send_lanes(j);
     CD_FOR_TILES (j, rows) {
-        const cd_make_dual_point_args args = {j->rows, rows.first, (void *)j->rows.change};
-        cd_run_make_dual_point(j->queue, &args, cd_by_problem(j, rows.end - rows.first), j->totals);
-        cd_run_sum_sides(j->queue, &args, cd_by_lane(j, rows.end - rows.first), j->more_totals);
+        CD_FOR_JOINT_SHARDS (j, s) {
+            const cd_make_dual_point_args args = {s->rows, rows.first, (void *)s->rows.change};
+            cd_run_make_dual_point(s->queue, &args, cd_by_problem(j, cd_rows_in(s, rows)),
+                                   cd_row_totals(j, s, j->totals));
+            cd_run_sum_sides(s->queue, &args, cd_by_lane(j, cd_rows_in(s, rows)),
+                             cd_row_totals(j, s, j->more_totals));
+        }
+        cd_add_over_shards(j, j->totals, j->count);
+        cd_add_over_shards(j, j->more_totals, j->lanes);
         if (multiplies)
             cd_multiply_tile_exactly(j, rows);
         add_tile(j, rows);
@@ -65,8 +74,8 @@ static double imbalance(const cd_joint *j, int lane)
  * rows hold its weight less its negative side. */
 static void plan_cuts_of_classes(cd_joint *j, int p)
 {
-    const int first = p * j->rows.width, end = first + j->rows.width;
-    const double *class_weights = j->class_weights + (j->now - j->problems) * j->rows.width;
+    const int first = p * j->width, end = first + j->width;
+    const double *class_weights = j->class_weights + (j->now - j->problems) * j->width;
     double lack = 0;
     for (int lane = first; lane < end; lane++)
         lack += fmax(-imbalance(j, lane), 0);
@@ -80,7 +89,7 @@ static void plan_cuts_of_classes(cd_joint *j, int p)
 
 static void plan_cuts(cd_joint *j, int p)
 {
-    if (j->rows.width > 1) {
+    if (j->width > 1) {
         plan_cuts_of_classes(j, p);
         return;
     }
@@ -92,7 +101,7 @@ static void plan_cuts(cd_joint *j, int p)
 /* The cuts are not trusted: the sums are checked as they came out. */
 static bool is_balanced(const cd_joint *j, int p)
 {
-    for (int lane = p * j->rows.width; j->problem.fits_bias && lane < (p + 1) * j->rows.width; lane++) {
+    for (int lane = p * j->width; j->problem.fits_bias && lane < (p + 1) * j->width; lane++) {
         const double sizes = side(j, lane, CD_POSITIVE_SIDE) + side(j, lane, CD_NEGATIVE_SIDE);
         if (!(fabs(imbalance(j, lane)) <= CD_ALLOWED_IMBALANCE * sizes))
             return false;
@@ -108,16 +117,46 @@ static void raise_bound(cd_joint *j, int p, double conjugate_of_penalty)
         j->now[p].bound = bound;
 }
 
+static void take_penalty(cd_joint *j, int p, const cd_lane_sums *sums)
+{
+    cd_joint_problem *problem = &j->now[p];
+    const bool was_cut =
+        j->alpha * problem->weight > CD_LARGEST_ALPHA || j->lambda * problem->weight > CD_LARGEST_LAMBDA;
+    problem->nonzeros = sums->sum[CD_NONZERO_WEIGHTS];
+    problem->penalty = was_cut && problem->nonzeros > 0 ? INFINITY : sums->sum[CD_PENALTY];
+}
+
+static void find_objectives(cd_joint *j)
+{
+    cd_find_exact_loss(j);
+    for (int p = 0; p < j->count; p++)
+        j->now[p].objective = j->now[p].loss + j->now[p].penalty;
+}
+
+void cd_evaluate_group(cd_joint *j)
+{
+    CD_FOR_JOINT_SHARDS (j, s)
+        s->queue->backend->fill(s->queue, s->columns.product, 0,
+                                (size_t)(j->columns * j->stride) * sizeof(double));
+    cd_send_lanes(j);
+    CD_RUN_ON_WEIGHTS(j, j->all, sum_exact_terms, cd_by_lane, j->totals);
+    cd_await_totals(j);
+    for (int p = 0; p < j->count; p++) {
+        const cd_lane_sums sums = cd_totals_of(j, j->totals, p);
+        take_penalty(j, p, &sums);
+    }
+    find_objectives(j);
+}
+
 /* With X'theta in hand: bounds the problem by theta itself if it has a ridge, and sets the scale at which
  * theta needs none. A theta that is no dual point gets the scale 0, which always is one. */
 static double bound_by_ridge(cd_joint *j, int p)
 {
     cd_joint_problem *problem = &j->now[p];
     const cd_lane_sums sums = cd_totals_of(j, j->totals, p);
-    const double alpha = j->lane.alpha[p * j->rows.width], lambda = j->lane.lambda[p * j->rows.width];
+    const double alpha = j->lane.alpha[p * j->width], lambda = j->lane.lambda[p * j->width];
     const bool is_sound = is_balanced(j, p) && isfinite(sums.sum[CD_WORK]) && !isnan(sums.sum[CD_CONJUGATE]);
-    problem->penalty = sums.sum[CD_PENALTY];
-    problem->nonzeros = sums.sum[CD_NONZERO_WEIGHTS];
+    take_penalty(j, p, &sums);
     if (is_sound && lambda > 0)
         raise_bound(j, p, sums.sum[CD_CONJUGATE] / (2 * lambda));
     cd_set_lanes(j, j->lane.scale, p,
@@ -153,9 +192,7 @@ double cd_prove_group(cd_joint *j)
         make_dual_point(j, false);
     for (int p = 0; needs_scaling && p < j->count; p++)
         raise_bound(j, p, 0);
-    cd_find_exact_loss(j);
-    for (int p = 0; p < j->count; p++)
-        j->now[p].objective = j->now[p].loss + j->now[p].penalty;
+    find_objectives(j);
     return least_alpha;
 }
 

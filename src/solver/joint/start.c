@@ -3,35 +3,35 @@
 
 enum { MOST_BIAS_STEPS = 100 };
 
-/* A margin at which a loss of two classes is nothing beside the smallest size that errors are relative to. */
-static const double SURE_MARGIN = 60;
-
 /* Weighs each problem and its classes. Without offsets, the odds of a class give its best bias. */
 static void weigh_group(cd_joint *j)
 {
-    const ptrdiff_t first = (j->now - j->problems) * j->rows.width;
+    const ptrdiff_t first = (j->now - j->problems) * j->width;
     cd_send_lanes(j);
-    cd_run_sum_lane_weights(j->queue, &(cd_sum_lane_weights_args){j->rows}, cd_by_lane(j, j->x.rows),
-                            j->totals);
+    CD_FOR_JOINT_SHARDS (j, s)
+        cd_run_sum_lane_weights(s->queue, &(cd_sum_lane_weights_args){s->rows}, cd_by_lane(j, s->x.rows),
+                                cd_row_totals(j, s, j->totals));
+    cd_add_over_shards(j, j->totals, j->lanes);
     cd_await_totals(j);
     for (int lane = 0; lane < j->lanes; lane++) {
-        cd_joint_problem *problem = &j->now[lane / j->rows.width];
+        cd_joint_problem *problem = &j->now[lane / j->width];
         const double inside = j->totals[lane].sum[CD_WEIGHT_INSIDE],
                      outside = j->totals[lane].sum[CD_WEIGHT_OUTSIDE];
         const bool has_classes = j->problem.class_count > 0 && j->problem.fits_bias;
         problem->weight = inside + outside;
-        problem->has_one_class = has_classes && j->rows.width == 1 && (inside == 0 || outside == 0);
+        problem->has_one_class = has_classes && j->width == 1 && (inside == 0 || outside == 0);
         j->class_weights[first + lane] = inside;
-        const double odds = log(inside / (j->rows.width > 1 ? problem->weight / j->rows.width : outside));
+        const double odds = log(inside / (j->width > 1 ? problem->weight / j->width : outside));
         const bool has_odds =
-            has_classes && (problem->has_one_class || cd_losses[j->rows.loss.kind].probabilistic);
-        j->lane.bias[lane] = has_odds ? fmax(fmin(odds, SURE_MARGIN), -SURE_MARGIN) : 0;
+            has_classes && (problem->has_one_class || cd_losses[j->problem.loss.kind].probabilistic);
+        j->lane.bias[lane] = has_odds ? fmax(fmin(odds, CD_SURE_MARGIN), -CD_SURE_MARGIN) : 0;
     }
 }
 
 /* Errors are relative to the objective, but to no less than 1e-8 of the best that the bias alone can do, nor
- * 1e-20 of the rows' weight where the margins have no unit. */
-static void fit_biases(cd_joint *j)
+ * 1e-20 of the rows' weight where the margins have no unit. So it matters whether that best was found, which
+ * this returns. */
+static bool fit_biases(cd_joint *j)
 {
     const cd_joint_view none = {0};
     cd_find_exact_loss(j);
@@ -56,40 +56,50 @@ static void fit_biases(cd_joint *j)
     }
     for (int lane = 0; lane < j->lanes; lane++)
         j->lane.reach[lane] = 1;
+    for (const cd_joint_problem *problem = j->now; problem < j->now + j->count; problem++)
+        if (!isfinite(problem->loss) ||
+            !(problem->has_one_class ||
+              problem->foreseen_gap <= CD_FOUND_BIAS_GAP * cd_problem_size(problem)))
+            return false;
+    return true;
 }
 
-void cd_start_jointly(cd_joint *j)
+bool cd_start_jointly(cd_joint *j)
 {
-    if (!j->is_at_start)
-        j->queue->backend->fill(j->queue, j->weights, 0,
-                                (size_t)(cd_group_count(j) * j->x.count * j->rows.stride) *
-                                    sizeof *j->weights);
+    CD_FOR_JOINT_SHARDS (j, s)
+        if (!j->is_at_start)
+            s->queue->backend->fill(s->queue, s->weights, 0,
+                                    (size_t)(cd_group_count(j) * j->columns * j->stride) *
+                                        sizeof *s->weights);
     j->is_at_start = true;
     j->alpha = j->lambda = 0;
     for (int group = 0; group < cd_group_count(j); group++) {
         cd_enter_group(j, group);
         weigh_group(j);
-        fit_biases(j);
+        if (!fit_biases(j))
+            return false;
         cd_leave_group(j);
     }
+    return true;
 }
 
 /* A lasso's weights are linear in the strength between the points where one enters or leaves. */
 void cd_follow_path(cd_joint *j, double strength)
 {
     const double last = j->alpha + j->lambda, earlier = j->earlier_strength;
-    const int64_t count = cd_group_count(j) * j->x.count;
-    const cd_memory_use use = j->queue->backend->memory_use(j->queue);
+    const int64_t count = cd_group_count(j) * j->columns;
     j->earlier_strength = 0;
-    if (!(strength < last) ||
-        (!j->earlier_weights && 4 * (size_t)(count * j->rows.stride) * sizeof(float) > use.limit - use.used))
+    if (!(strength < last) || (!j->shards->earlier_weights &&
+                               !cd_joint_has_room(j, 4 * (size_t)(count * j->stride) * sizeof(float))))
         return;
-    if (!j->earlier_weights)
-        j->earlier_weights = cd_joint_zeros(j, count * j->rows.stride, sizeof(float));
     const double share = earlier > last ? fmin((last - strength) / (earlier - last), 1) : 0;
-    const cd_follow_path_args args = {j->weights, j->earlier_weights, j->rows.stride, (float)share,
-                                      j->alpha > 0 || j->problem.positive};
-    cd_run_follow_path(j->queue, &args, (cd_lane_shape){count, j->rows.stride, 0, NULL}, NULL);
+    CD_FOR_JOINT_SHARDS (j, s) {
+        if (!s->earlier_weights)
+            s->earlier_weights = cd_joint_zeros(s, count * j->stride, sizeof(float));
+        const cd_follow_path_args args = {s->weights, s->earlier_weights, j->stride, (float)share,
+                                          j->alpha > 0 || j->problem.positive};
+        cd_run_follow_path(s->queue, &args, (cd_lane_shape){count, j->stride, 0, NULL}, NULL);
+    }
     for (int k = 0; k < j->copies * j->outputs; k++) {
         const double bias = j->biases[k];
         j->biases[k] += share * (bias - j->earlier_biases[k]);
@@ -102,20 +112,25 @@ void cd_follow_path(cd_joint *j, double strength)
 cd_status cd_joint_start_from(cd_joint *j, const cd_model *model, cd_error *err)
 {
     const cd_keyed_values given = {model->count, model->keys, model->weights};
-    double *weights = cd_values_by_column(j->queue, &j->x, given, j->outputs, 0);
+    double *weights[CD_MAX_SHARDS] = {0};
+    CD_FOR_JOINT_SHARDS (j, s)
+        weights[s - j->shards] = cd_values_by_column(s->queue, &s->x, given, j->outputs, 0);
     for (int k = 0; k < j->outputs; k++)
         j->biases[k] = j->problem.fits_bias ? model->bias[k] : 0;
     for (int group = 0; group < cd_group_count(j); group++) {
         cd_enter_group(j, group);
         cd_send_lanes(j);
-        cd_run_take_weights(j->queue, &(cd_take_weights_args){cd_columns_of(j, j->all), weights, j->x.count},
-                            cd_by_lane(j, j->x.count), NULL);
+        CD_FOR_JOINT_SHARDS (j, s)
+            cd_run_take_weights(s->queue,
+                                &(cd_take_weights_args){s->columns, weights[s - j->shards], j->columns},
+                                cd_by_lane(j, j->columns), NULL);
     }
-    j->queue->backend->release(j->queue, weights);
+    CD_FOR_JOINT_SHARDS (j, s)
+        s->queue->backend->release(s->queue, weights[s - j->shards]);
     j->group = -1;
     j->alpha = j->lambda = 0;
     j->is_at_start = false;
-    return cd_queue_finish(j->queue, err);
+    return cd_devices_finish(j->devices, err);
 }
 
 cd_status cd_joint_scales(cd_joint *j, double *alpha, double *curvature, cd_error *err)
@@ -131,8 +146,8 @@ cd_status cd_joint_scales(cd_joint *j, double *alpha, double *curvature, cd_erro
         CD_RUN_ON_WEIGHTS(j, j->all, note_lane_curvature, cd_by_lane, j->totals);
         cd_await_totals(j);
         for (int lane = 0; lane < j->lanes; lane++)
-            *curvature = fmax(*curvature, j->totals[lane].largest / j->now[lane / j->rows.width].weight);
+            *curvature = fmax(*curvature, j->totals[lane].largest / j->now[lane / j->width].weight);
         *alpha = fmax(*alpha, cd_prove_group(j));
     }
-    return cd_queue_finish(j->queue, err);
+    return cd_devices_finish(j->devices, err);
 }

@@ -5,7 +5,7 @@
 
 static bool uses_head(const cd_joint *j, cd_joint_view view)
 {
-    return view.list.count > 0 && cd_joint_has_head(j);
+    return view.count > 0 && cd_joint_has_head(j);
 }
 
 /* Sums each lane's `change` too. */
@@ -13,16 +13,20 @@ static void advance_rows(cd_joint *j, cd_advance_rows_args args)
 {
     cd_lane_sums *losses = args.sums_loss ? j->loss_totals : NULL;
     cd_send_lanes(j);
-    if (j->rows.width > 1)
-        cd_run_advance_classes(j->queue, &args, cd_by_problem(j, j->x.rows), losses);
-    else
-        cd_run_advance_rows(j->queue, &args, cd_by_problem(j, j->x.rows), losses);
-    cd_run_sum_changes(j->queue, &(cd_sum_changes_args){j->rows}, cd_by_lane(j, j->x.rows), j->change_totals);
+    CD_FOR_JOINT_SHARDS (j, s) {
+        args.rows = s->rows;
+        (j->width > 1 ? cd_run_advance_classes : cd_run_advance_rows)(
+            s->queue, &args, cd_by_problem(j, s->x.rows), cd_row_totals(j, s, losses));
+        cd_run_sum_changes(s->queue, &(cd_sum_changes_args){s->rows}, cd_by_lane(j, s->x.rows),
+                           cd_row_totals(j, s, j->change_totals));
+    }
+    cd_add_over_shards(j, losses, j->count);
+    cd_add_over_shards(j, j->change_totals, j->lanes);
 }
 
 void cd_find_joint_curvature(cd_joint *j, bool moves)
 {
-    advance_rows(j, (cd_advance_rows_args){j->rows, .moves = moves, .finds_curvature = true});
+    advance_rows(j, (cd_advance_rows_args){.moves = moves, .finds_curvature = true});
     cd_await_totals(j);
     for (int lane = 0; lane < j->lanes; lane++)
         j->lane.curvature_sum[lane] = j->change_totals[lane].sum[0];
@@ -34,11 +38,12 @@ static void renew_preconditioner(cd_joint *j, cd_joint_view view, bool moves)
     cd_find_joint_curvature(j, moves);
     if (uses_head(j, view))
         cd_renew_joint_head(j);
-    if (!view.dense)
+    if (!view.is_dense)
         cd_multiply_slopes(j, view, true);
     cd_send_lanes(j);
-    cd_run_take_diagonal(j->queue, &(cd_take_diagonal_args){cd_columns_of(j, view), !view.dense},
-                         cd_by_lane(j, view.list.count), NULL);
+    CD_FOR_JOINT_SHARDS (j, s)
+        cd_run_take_diagonal(s->queue, &(cd_take_diagonal_args){cd_columns_of(j, s, view), !view.is_dense},
+                             cd_by_lane(j, view.count), NULL);
 }
 
 static double lone_bias_step(const cd_joint *j, int lane)
@@ -51,7 +56,7 @@ static double lone_bias_step(const cd_joint *j, int lane)
  * which costs about the square of that share of the loss. */
 static double foresee_gap(const cd_joint *j, int p, cd_lane_sums sums)
 {
-    const double alpha = j->lane.alpha[p * j->rows.width], lambda = j->lane.lambda[p * j->rows.width];
+    const double alpha = j->lane.alpha[p * j->width], lambda = j->lane.lambda[p * j->width];
     const double penalty = sums.sum[CD_PENALTY], work = sums.sum[CD_WORK];
     const double scale = sums.largest > alpha ? alpha / sums.largest : 1;
     const double scaled = penalty - scale * work + (1 - scale) * (1 - scale) * cd_problem_size(&j->now[p]);
@@ -65,7 +70,7 @@ static void take_gradient_totals(cd_joint *j, int p, bool keeps_momentum)
 {
     cd_joint_problem *problem = &j->now[p];
     const cd_lane_sums sums = cd_totals_of(j, j->totals, p);
-    const int first = p * j->rows.width;
+    const int first = p * j->width;
     double step_by_change = sums.sum[CD_STEP_BY_CHANGE],
            direction_by_change = sums.sum[CD_DIRECTION_BY_CHANGE];
     problem->objective = problem->loss + sums.sum[CD_PENALTY];
@@ -74,9 +79,9 @@ static void take_gradient_totals(cd_joint *j, int p, bool keeps_momentum)
     problem->foreseen_gap = foresee_gap(j, p, sums);
     const double cost_of_imbalance =
         j->alpha == 0 && j->lambda > 0
-            ? CD_CLASS_SPREAD * j->mean_variance * (double)j->x.count / (2 * j->lane.lambda[first])
+            ? CD_CLASS_SPREAD * j->mean_variance * (double)j->columns / (2 * j->lane.lambda[first])
             : 0;
-    for (int lane = first; lane < first + j->rows.width; lane++) {
+    for (int lane = first; lane < first + j->width; lane++) {
         const double change = j->lane.theta_sum[lane] - j->last_theta_sums[lane],
                      step = lone_bias_step(j, lane);
         step_by_change += j->lane.reach[lane] * step * change;
@@ -91,9 +96,11 @@ static void take_gradient_totals(cd_joint *j, int p, bool keeps_momentum)
 
 static void take_gradient(cd_joint *j, cd_joint_view view)
 {
-    if (j->problem.fits_bias)
-        cd_run_take_theta_sums(j->queue, &(cd_take_theta_sums_args){j->rows.lane, j->change_totals},
-                               (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
+    CD_FOR_JOINT_SHARDS (j, s)
+        if (j->problem.fits_bias)
+            cd_run_take_theta_sums(
+                s->queue, &(cd_take_theta_sums_args){s->rows.lane, cd_column_totals(j, s, j->change_totals)},
+                (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
     if (!uses_head(j, view)) {
         CD_RUN_ON_WEIGHTS(j, view, take_gradient, cd_by_lane, j->totals);
         cd_await_totals(j);
@@ -103,16 +110,16 @@ static void take_gradient(cd_joint *j, cd_joint_view view)
     cd_solve_joint_head(j);
     CD_RUN_ON_WEIGHTS(j, view, measure_head, cd_by_lane, j->more_totals);
     cd_await_totals(j);
-    for (int lane = 0; lane < j->lanes; lane++)
-        j->totals[lane].sum[CD_STEP_BY_CHANGE] = j->more_totals[lane].sum[CD_STEP_BY_CHANGE];
+    CD_FOR_JOINT_SHARDS (j, s)
+        for (int lane = 0; lane < j->lanes; lane++)
+            s->totals[lane].sum[CD_STEP_BY_CHANGE] = j->more_totals[lane].sum[CD_STEP_BY_CHANGE];
 }
 
 void cd_find_joint_gradient(cd_joint *j, cd_joint_view view, cd_gradient_plan plan)
 {
     if (plan.renews)
         renew_preconditioner(j, view, plan.moves);
-    advance_rows(
-        j, (cd_advance_rows_args){j->rows, .moves = plan.moves && !plan.renews, .sums_loss = plan.sums_loss});
+    advance_rows(j, (cd_advance_rows_args){.moves = plan.moves && !plan.renews, .sums_loss = plan.sums_loss});
     cd_multiply_slopes(j, view, false);
     take_gradient(j, view);
     for (int lane = 0; lane < j->lanes; lane++) {
@@ -124,8 +131,8 @@ void cd_find_joint_gradient(cd_joint *j, cd_joint_view view, cd_gradient_plan pl
         j->now[p].loss = j->loss_totals[p].sum[CD_LANE_LOSS];
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
-        const double foreseen = problem->objective + j->lane.length[p * j->rows.width] * problem->slope / 2;
-        take_gradient_totals(j, p, view.list.count > j->working.list.count);
+        const double foreseen = problem->objective + j->lane.length[p * j->width] * problem->slope / 2;
+        take_gradient_totals(j, p, view.count > j->working.count);
         if (!plan.sums_loss) {
             problem->objective = foreseen;
             problem->loss = foreseen - problem->penalty;
@@ -137,21 +144,22 @@ void cd_choose_working_columns(cd_joint *j)
 {
     if (j->alpha == 0)
         return;
-    if (j->rows.width > 1 && !j->problem.positive)
+    if (j->width > 1 && !j->problem.positive)
         CD_RUN_ON_WEIGHTS(j, j->working, centre_weights, cd_by_problem, NULL);
-    cd_run_choose_columns(j->queue,
-                          &(cd_choose_columns_args){j->columns, j->lanes, CD_WORKING_SHARE, j->wanted},
-                          (cd_lane_shape){j->x.count, 1, j->lanes, NULL}, NULL);
+    CD_FOR_JOINT_SHARDS (j, s)
+        cd_run_choose_columns(s->queue,
+                              &(cd_choose_columns_args){s->columns, j->lanes, CD_WORKING_SHARE, s->wanted},
+                              (cd_lane_shape){j->columns, 1, j->lanes, NULL}, NULL);
     cd_list_working_columns(j);
 }
 
 static void measure_line(cd_joint *j)
 {
-    const cd_measure_line_args args = {j->rows};
-    if (j->rows.width > 1)
-        cd_run_measure_line_of_classes(j->queue, &args, cd_by_problem(j, j->x.rows), j->more_totals);
-    else
-        cd_run_measure_line(j->queue, &args, cd_by_problem(j, j->x.rows), j->more_totals);
+    CD_FOR_JOINT_SHARDS (j, s)
+        (j->width > 1 ? cd_run_measure_line_of_classes : cd_run_measure_line)(
+            s->queue, &(cd_measure_line_args){s->rows}, cd_by_problem(j, s->x.rows),
+            cd_row_totals(j, s, j->more_totals));
+    cd_add_over_shards(j, j->more_totals, j->count);
     cd_await_totals(j);
 }
 
@@ -161,18 +169,19 @@ static void find_direction(cd_joint *j, cd_joint_view view)
     for (int lane = 0; lane < j->lanes; lane++) {
         j->lane.bias_step[lane] =
             j->lane.momentum[lane] * j->lane.bias_step[lane] + j->lane.reach[lane] * lone_bias_step(j, lane);
-        j->lane.length[lane] = j->now[lane / j->rows.width].is_done ? 0 : 1.0 / CD_JOINT_OVERREACH;
+        j->lane.length[lane] = j->now[lane / j->width].is_done ? 0 : 1.0 / CD_JOINT_OVERREACH;
     }
     cd_send_lanes(j);
     if (uses_head(j, view))
         CD_RUN_ON_WEIGHTS(j, view, take_head_direction, cd_by_lane, NULL);
     else
         CD_RUN_ON_WEIGHTS(j, view, make_direction, cd_by_lane, NULL);
-    if (j->rows.width > 1 && j->alpha == 0 && !j->problem.positive)
+    if (j->width > 1 && j->alpha == 0 && !j->problem.positive)
         CD_RUN_ON_WEIGHTS(j, view, centre_direction, cd_by_problem, NULL);
     CD_RUN_ON_WEIGHTS(j, view, measure_direction, cd_by_lane, j->totals);
-    cd_run_take_mean_steps(j->queue, &(cd_take_mean_steps_args){j->rows.lane, j->totals},
-                           (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
+    CD_FOR_JOINT_SHARDS (j, s)
+        cd_run_take_mean_steps(s->queue, &(cd_take_mean_steps_args){s->rows.lane, s->totals},
+                               (cd_lane_shape){j->lanes, 1, 0, NULL}, NULL);
     cd_multiply_direction(j, view);
     measure_line(j);
 }
@@ -186,7 +195,7 @@ static void start_line_search(cd_joint *j, int p)
     problem->slope = sums.sum[CD_LOSS_FALL] + problem->rise;
     /* Rounding must not lengthen a whole step, or a weight bound for 0 would miss it. */
     problem->longest = sums.largest > 0.999 ? 1 : 1 / sums.largest;
-    for (int lane = p * j->rows.width; lane < (p + 1) * j->rows.width; lane++) {
+    for (int lane = p * j->width; lane < (p + 1) * j->width; lane++) {
         j->lane.shift[lane] = cd_shift_of(j->lane.bias_step[lane], &j->totals[lane]);
         problem->slope += j->lane.theta_sum[lane] * j->lane.bias_step[lane];
     }
@@ -231,7 +240,7 @@ static bool take_line_totals(cd_joint *j)
     bool goes_on = false;
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
-        const double length = j->lane.length[p * j->rows.width], *sums = j->more_totals[p].sum;
+        const double length = j->lane.length[p * j->width], *sums = j->more_totals[p].sum;
         if (length == 0)
             continue;
         const double next =
@@ -256,7 +265,7 @@ void cd_find_joint_step(cd_joint *j, cd_joint_view view)
     }
     for (int p = 0; p < j->count; p++) {
         cd_joint_problem *problem = &j->now[p];
-        const double best = problem->best, reach = j->lane.reach[p * j->rows.width];
+        const double best = problem->best, reach = j->lane.reach[p * j->width];
         cd_set_lanes(j, j->lane.length, p, CD_MIN(best, problem->longest));
         if (best > 0)
             cd_set_lanes(j, j->lane.reach, p, reach * CD_MIN(CD_MAX(CD_JOINT_OVERREACH * best, 0.01), 4));
@@ -273,8 +282,9 @@ void cd_find_joint_step(cd_joint *j, cd_joint_view view)
 
 void cd_restart_steps(cd_joint *j)
 {
-    j->queue->backend->fill(j->queue, j->columns.direction, 0,
-                            (size_t)(j->x.count * j->rows.stride) * sizeof(float));
+    CD_FOR_JOINT_SHARDS (j, s)
+        s->queue->backend->fill(s->queue, s->columns.direction, 0,
+                                (size_t)(j->columns * j->stride) * sizeof(float));
     for (int lane = 0; lane < j->lanes; lane++) {
         j->lane.length[lane] = j->lane.momentum[lane] = j->lane.shift[lane] = j->lane.bias_step[lane] = 0;
         j->lane.reach[lane] =

@@ -9,6 +9,16 @@
 /* Theta's sum may be off by this share of its sum of sizes. */
 #define CD_ALLOWED_IMBALANCE CD_ALLOWED_ROUNDING
 
+/* Larger penalties are cut to these, which give no NaN. That changes nothing while every weight is 0. */
+#define CD_LARGEST_ALPHA 1e30
+#define CD_LARGEST_LAMBDA 1e100
+/* A column's largest |x| must lie between one over this and this, so that floats can sum its squares. */
+#define CD_LARGEST_VALUE 1e12
+/* The biases count as found if they foresee a gap of under this share of the loss. */
+#define CD_FOUND_BIAS_GAP 1e-4
+/* The share by which floats leave the slopes uncertain (empirical). */
+#define CD_NOISE_OF_FLOATS 3e-9
+
 /* The share of the tolerance that the foreseen gap aims for, at first and after a proof has shown how far off
  * it is. */
 #define CD_AIMED_SHARE 0.8
@@ -65,5 +75,7 @@
  * group's rows take at most this many bytes there. */
 #define CD_HOST_LANES 48
 #define CD_HOST_ROW_BYTES 4e9
+/* So do the weights of all folds there, unless a model takes more. */
+#define CD_HOST_WEIGHT_BYTES 4e9
 /* Past this many lanes, a larger group gains nothing. */
 #define CD_MOST_LANES 2048

@@ -12,11 +12,13 @@ from safetensors.numpy import load_file
 
 # On one shard this changes nothing but the solver.
 SINGLY = "--split columns"
+ON_SHARDS = "--gpus 0,0,0", "--gpus 0,0 --selector greedy"
 
 
-def train(p, arguments, statuses=(0,)):
+def train(p, arguments, statuses=(0,), launcher=()):
     """The report, and the model's weights, bias and other tensors."""
-    run = subprocess.run(["gpucd", "train", "--json", *arguments.split()], capture_output=True, text=True)
+    command = [*launcher, "gpucd", "train", "--json", *arguments.split()]
+    run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode in statuses, (arguments, run.stderr)
     model, w = load_file("gpucd.model"), np.zeros((p.x.shape[1], p.outputs))
     w[model["keys"].astype(int)] = model["weights"].reshape(-1, p.outputs)
@@ -118,7 +120,7 @@ def arrays():
         np.save(f"{name}.npy", np.asfortranarray(x[rows]) if name == "valid" else x[rows])
         np.savetxt(f"{name}.labels", p.y[rows], "%d")
     posed = "train.npy --labels train.labels --loss softmax --lambda 1e-3"
-    for more in "", "--selector greedy", "--checkpoint state", "--init gpucd.model":
+    for more in "", "--selector greedy", "--checkpoint state", "--init gpucd.model", *ON_SHARDS:
         report, w, model = train(p, f"{posed} {more} --valid valid.npy --valid-labels valid.labels")
         assert report["joint_fits"] == ("selector" not in more)
         assert report["entries"] == np.count_nonzero(x[:8500])
