@@ -47,8 +47,9 @@ def _is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def _is_of(value: object, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+def _is_frame(value: object) -> bool:
+    """A series has a stream too, and a reader of batches has no shape."""
+    return hasattr(type(value), "__arrow_c_stream__") and len(getattr(value, "shape", (None, None))) == 2
 
 
 def _readable(array: NDArray[Any]) -> NDArray[Any]:
@@ -83,16 +84,16 @@ class Data(Handle):
             context.call(lib.gpucd_data_from_paths, c_strings(paths), len(paths), self.place)
         elif sparse.issparse(X):
             self._take_sparse(X)
-        elif hasattr(type(X), "__arrow_c_stream__") and len(getattr(X, "shape", "..")) == 2 and not as_matrix:
+        elif _is_frame(X) and not as_matrix:
             self._take_table(X)
-        elif not hasattr(type(X), "__arrow_c_stream__") and hasattr(X, "__cuda_array_interface__"):
+        elif not _is_frame(X) and hasattr(X, "__cuda_array_interface__"):
             self._take_gpu_array(X)
         else:
             self._take_array(X, known_names)
 
     def _take_table(self, frame: Any) -> None:
-        if _is_of(frame, "pandas", "DataFrame"):
-            frame = pa.Table.from_pandas(frame, preserve_index=False)
+        if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+            frame = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
         reader = pa.RecordBatchReader.from_stream(frame)
         self.names = reader.schema.names
         self.width = len(reader.schema)

@@ -30,6 +30,15 @@ def _check_numbers(labels: NDArray[Any]) -> None:
 
 def _encode(labels: Any) -> tuple[NDArray[Any], list[str]]:
     """Numbers, or else positions among names."""
+    if labels.dtype.kind == "U" and labels.dtype.itemsize:
+        # Comparing their bytes spares turning every row into UTF-8.
+        cells = pa.py_buffer(np.ascontiguousarray(labels).view(np.uint8))
+        coded = pa.Array.from_buffers(
+            pa.binary(labels.itemsize), len(labels), [None, cells]
+        ).dictionary_encode()
+        return coded.indices.to_numpy(), np.frombuffer(
+            b"".join(coded.dictionary.to_pylist()), labels.dtype
+        ).tolist()
     if labels.dtype.kind not in "biuf":
         try:
             column = pa.array(labels, from_pandas=True)

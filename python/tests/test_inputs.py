@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from gpucd import _data
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
@@ -136,6 +137,17 @@ class NotOnAGpu:
     def __init__(self, array):
         self.array = array
         self.__cuda_array_interface__ = array.__array_interface__
+
+    def get(self):
+        return self.array
+
+
+@pytest.mark.parametrize("form", ["f4", "f2", "u8", "by column", "every other column", "backwards"])
+def test_a_gpu_arrays_layout_is_read_with_the_host_in_the_gpus_place(rows, form, monkeypatch):
+    monkeypatch.setattr(_data, "ON_GPU", _data.ON_HOST)
+    X, y = rows
+    model = gpucd.Regressor().fit(NotOnAGpu(FORMS[form](X)), NotOnAGpu(y))
+    assert_array_equal(model.predict(NotOnAGpu(FORMS[form](X))), gpucd.Regressor().fit(X, y).predict(X))
 
 
 def with_cell(X, value):
