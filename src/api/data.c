@@ -140,14 +140,15 @@ gpucd_status gpucd_data_from_arrow(gpucd_context *context, struct ArrowArrayStre
 {
     cd_error err = {0};
     cd_enter(context);
-    if (!stream || !stream->release)
+    const bool is_open = stream && stream->release;
+    if (!is_open)
         cd_fail_usage(&err, "the stream is NULL, or has been released");
-    *data = err.status == CD_OK ? cd_allocate(1, sizeof **data, &err) : NULL;
+    *data = is_open ? cd_allocate(1, sizeof **data, &err) : NULL;
     if (*data) {
         take_batches(stream, &(*data)->frame, &err);
         (*data)->rows.frame = &(*data)->frame;
     }
-    if (stream && stream->release)
+    if (is_open)
         stream->release(stream);
     return deliver(context, data, &err);
 }
