@@ -245,7 +245,7 @@ CD_SHARED void cd_stage_choose_columns(const cd_choose_columns_args *a, cd_lane 
     float is_wanted = 0;
     CD_REDUCE_SHARE (at, k, lanes, reduction(+ : is_wanted)) {
         const bool is_near = fabsf(c->gradient[first + k]) > factor * (float)c->lane.alpha[k];
-        is_wanted += (c->w[first + k] != 0) | is_near ? 1.F : 0.F;
+        is_wanted += ((c->w[first + k] != 0) | is_near) ? 1.F : 0.F;
     }
     const bool wanted = cd_shared_max(at, is_wanted) > 0, leaves = a->wanted[at.item] && !wanted;
     cd_meet_sharers(at);

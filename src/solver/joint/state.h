@@ -107,9 +107,10 @@ static inline bool cd_joint_failed(const cd_joint *j)
     return cd_devices_failed(j->devices);
 }
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): `s` is declared
+// NOLINTBEGIN(bugprone-macro-parentheses): `s` is declared
 #define CD_FOR_JOINT_SHARDS(j, s)                                                                            \
     for (cd_joint_shard *s = (j)->shards; s < (j)->shards + (j)->devices->count; s++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Shapes for the group's stages. */
 static inline cd_lane_shape cd_by_problem(const cd_joint *j, int64_t items)

@@ -75,11 +75,18 @@ def folds():
         assert (joint["joint_fits"], single["joint_fits"]) == (4 * 4 + 1, 0), joint
         assert joint["chosen"] == single["chosen"]
         for ours, theirs in zip(joint["path"], single["path"], strict=True):
-            for name, share in ("alpha", 1e-5), ("objective", 2e-3), ("valid_loss", 2e-3), ("valid_error", 0.02):
+            for name, share in (
+                ("alpha", 1e-5),
+                ("objective", 2e-3),
+                ("valid_loss", 2e-3),
+                ("valid_error", 0.02),
+            ):
                 assert abs(ours[name] - theirs[name]) <= share * abs(theirs[name]), (name, ours, theirs)
         last, total = joint["path"][-1], 0
         for held_out in (fold == f for f in range(3)):
-            rest = dataclasses.replace(p, alpha=last["alpha"], lam=last["lambda"], weights=p.weights * ~held_out)
+            rest = dataclasses.replace(
+                p, alpha=last["alpha"], lam=last["lambda"], weights=p.weights * ~held_out
+            )
             total += (p.shares() * held_out) @ p.row_losses(*rest.solve())[0]
         assert abs(last["valid_loss"] - total) < 1e-3 * total, (last, total)
 

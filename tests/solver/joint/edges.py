@@ -57,9 +57,13 @@ def limits():
     # Wherever the clock stops the runs, each group has had all its passes in the end.
     passes, seconds, status = collections.Counter(), 0.005, 3
     while status == 3:
-        command = f"gpucd train {posed} -v --passes 12 --tol 1e-12 --checkpoint progress --max-seconds {seconds}"
+        command = (
+            f"gpucd train {posed} -v --passes 12 --tol 1e-12 --checkpoint progress --max-seconds {seconds}"
+        )
         run = subprocess.run(command.split(), capture_output=True, text=True)
-        passes.update(output for output, _ in set(re.findall(r"^(output \d+/100: |)pass (\d+)", run.stderr, re.M)))
+        passes.update(
+            output for output, _ in set(re.findall(r"^(output \d+/100: |)pass (\d+)", run.stderr, re.M))
+        )
         seconds, status = 1.5 * seconds, run.returncode
     assert status == 0 and set(passes.values()) == {12}, (passes, run.stderr)
 

@@ -95,7 +95,9 @@ class Problem:
             return total, np.r_[(alpha + gradient).ravel(), (alpha - gradient).ravel(), of_bias]
 
         is_free = self.alpha == 0 and "--positive" not in self.flags
-        low = np.r_[np.full(count, -np.inf if is_free else 0), np.zeros(count), np.full(self.outputs, -np.inf)]
+        low = np.r_[
+            np.full(count, -np.inf if is_free else 0), np.zeros(count), np.full(self.outputs, -np.inf)
+        ]
         high = np.full(len(low), np.inf)
         if is_free or "--positive" in self.flags:
             high[count : 2 * count] = 0
@@ -143,7 +145,9 @@ def pose(r, x, kind, outputs):
         write_rows(x, 3 * y)
         if kind == "softmax":
             return Problem(x, y, kind, outputs, "data.svm")
-        return Problem(x, 2.0 * (y[:, None] == np.arange(outputs)) - 1, kind, outputs, "data.svm --one-vs-rest")
+        return Problem(
+            x, 2.0 * (y[:, None] == np.arange(outputs)) - 1, kind, outputs, "data.svm --one-vs-rest"
+        )
     if kind == "labels":
         has = noisy > 1.5
         has[:outputs] = np.eye(outputs)

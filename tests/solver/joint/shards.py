@@ -36,7 +36,10 @@ def agrees(p, posed, layout, launcher=()):
 def optima(first, end):
     for seed in range(int(first), int(end)):
         p = draw(seed)
-        posed, layout = f"{p.command()} --alpha {p.alpha} --lambda {p.lam}", [THREE, "--gpus 0,0", EIGHT][seed % 3]
+        posed, layout = (
+            f"{p.command()} --alpha {p.alpha} --lambda {p.lam}",
+            [THREE, "--gpus 0,0", EIGHT][seed % 3],
+        )
         one, report = agrees(p, posed, layout)
         assert report["passes"] <= 1.3 * one["passes"] + 3, (one, report)
         first_bytes = model_bytes()
