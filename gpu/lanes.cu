@@ -41,16 +41,14 @@ __device__ __noinline__ static void add_over_block(cd_lane_sums sums, Layout lay
         layout.of_block[(int64_t)blockIdx.x * layout.lanes + lane] = *own;
 }
 
-// One warp to a lane.
+// One block to a lane.
 static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int blocks, cd_lane_sums *totals)
 {
-    const int64_t lane = thread_number() / WARP;
-    if (lane >= layout.lanes)
-        return;
+    __shared__ cd_lane_sums of_warp[WARPS];
     cd_lane_sums sums = {};
-#pragma unroll 4
-    for (int block = threadIdx.x % WARP; block < blocks; block += WARP)
-        cd_lane_sums_merge(&sums, &layout.of_block[(int64_t)block * layout.lanes + lane]);
+#pragma unroll 5
+    for (int block = threadIdx.x; block < blocks; block += THREADS)
+        cd_lane_sums_merge(&sums, &layout.of_block[(int64_t)block * layout.lanes + blockIdx.x]);
     for (int apart = WARP / 2; apart > 0; apart /= 2) {
 #pragma unroll
         for (double &sum : sums.sum)
@@ -58,7 +56,13 @@ static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int 
         cd_lane_note_largest(&sums, __shfl_xor_sync(ALL_LANES, sums.largest, apart));
     }
     if (threadIdx.x % WARP == 0)
-        totals[lane] = sums;
+        of_warp[threadIdx.x / WARP] = sums;
+    __syncthreads();
+    if (threadIdx.x > 0)
+        return;
+    for (int warp = 1; warp < WARPS; warp++)
+        cd_lane_sums_merge(&sums, &of_warp[warp]);
+    totals[blockIdx.x] = sums;
 }
 
 // The thread's first item, which is past the last if it has no work.
@@ -108,7 +112,7 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, Layout), const vo
             reserve(queue, queue->lane_sums, CD_MAX(MOST_BLOCKS, wide) * THREADS * sizeof *totals));
     launch(queue, kernel, dim3(blocks, wide), *static_cast<const Arguments *>(arguments), layout);
     if (totals)
-        launch(queue, add_blocks, blocks_for(shape.lanes, WARPS), layout, (int)blocks, totals);
+        launch(queue, add_blocks, shape.lanes, layout, (int)blocks, totals);
 }
 
 #define RUN_CASE(name)                                                                                       \

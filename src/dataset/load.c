@@ -179,7 +179,8 @@ static cd_status load_columns(const cd_call *call, cd_loss_kind loss, cd_trainin
 static cd_status load_dense(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
 {
     const cd_dense_rows *dense = NULL, *held_out = NULL;
-    if (call->ranks || call->options->bad_rows == CD_SKIP_BAD_ROWS ||
+    if (call->ranks || data->devices->split == CD_SPLIT_COLUMNS ||
+        call->options->bad_rows == CD_SKIP_BAD_ROWS ||
         cd_input_dense(data->training.input, &dense, err) != CD_OK || !dense || !dense->labels ||
         take_names(call, data, err) != CD_OK ||
         (data->validation.input &&

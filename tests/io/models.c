@@ -137,10 +137,10 @@ Test(io_models, python_reads_it_and_the_documented_checksum_holds)
         "stated = f.metadata()['checksum']\n"
         "blank = open('m', 'rb').read().replace(stated.encode(), b'0' * 16, 1)\n"
         "assert xxhash.xxh3_64_hexdigest(blank) == stated\n"
-        "newer = blank.replace(b'\"format_version\":\"1\"', b'\"format_version\":\"2\"')\n"
+        "newer = blank.replace(b'\"format_version\":\"1\"', b'\"format_version\":\"3\"')\n"
         "open('newer', 'wb').write(newer.replace(b'0' * 16, xxhash.xxh3_64_hexdigest(newer).encode(), 1))\n");
     assert_status(shell("python3 check.py"), 0);
-    assert_contains(error_loading("newer"), "format version 2");
+    assert_contains(error_loading("newer"), "format version 3");
 }
 
 Test(io_models, tables_may_be_unaligned)

@@ -18,8 +18,11 @@ static void check_valleys(const char *names)
                                       tsv_text(&optima, row, "loss"), tsv_text(&optima, row, "alpha"),
                                       tsv_text(&optima, row, "lambda"));
         const cJSON *result = train_json("%s", problem);
-        gpucd_ok("train %s --gpus 0,0,0 --split columns --threads 3 -m shards.model", problem);
-        cr_assert(same_files("gpucd.model", "shards.model"), "%s", problem);
+        /* Many classes start with the joint solver, which divided columns do not take. */
+        if (json_number(result, "outputs") == 1) {
+            gpucd_ok("train %s --gpus 0,0,0 --split columns --threads 3 -m shards.model", problem);
+            cr_assert(same_files("gpucd.model", "shards.model"), "%s", problem);
+        }
         const double optimum = tsv_number(&optima, row, "objective"), gap = json_number(result, "gap");
         cr_assert_leq(gap, 1e-4, "%s", tsv_text(&optima, row, "file"));
         cr_assert_leq(fabs(json_number(result, "objective") / optimum - 1), gap + 1e-9, "%s",

@@ -44,7 +44,7 @@ Test(train, a_bad_label_is_named_by_file_and_line)
     assert_fails(gpucd("train a.svm b.svm --loss poisson"), 1, "b.svm:6: label -1");
     assert_fails(gpucd("train b.svm a.svm --loss tweedie"), 1, "b.svm:6: label -1");
     assert_fails(gpucd("train a.svm --valid b.svm"), 1, "b.svm:5: label 0 is not among the classes");
-    assert_fails(shell("seq 1001 | gpucd train --loss softmax"), 1, ":1001: label 1001");
+    assert_fails(shell("seq 32769 | gpucd train --loss softmax"), 1, ":32769: label 32769");
     assert_fails(gpucd_with_input("0 1:1\n0 2:1\n", "train --loss poisson"), 1, "every label is 0");
     gpucd_ok("convert b.svm -o b.csc");
     assert_fails(gpucd("train b.csc --loss poisson"), 1, "b.csc: row 4: label -1");

@@ -93,7 +93,10 @@ static cd_status read_array(const unpacking *u, cd_tensor *tensor, cd_error *err
         return err->status;
     const char *fault = cd_npy_parse(header, &npy);
     if (fault || npy.dimensions > 2 || npy.by_column)
-        return fail_array(u, tensor, fault ? fault : "has a shape or an order that cannot be read", err);
+        return fail_array(
+            u, tensor,
+            fault ? fault : "has a shape or an order that cannot be read; save the matrix after .tocsr()",
+            err);
     char *bytes = read_elements(u, tensor, npy.bytes, err);
     *tensor = npy.tensor;
     if (err->status == CD_OK && npy.big_endian)

@@ -48,7 +48,7 @@ enum { CD_PENALTY, CD_WORK, CD_CONJUGATE, CD_STEP_BY_CHANGE, CD_DIRECTION_BY_CHA
 CD_SHARED void cd_add_gap_terms(const cd_joint_columns *c, cd_lane_weight_view v, double w, double gradient,
                                 cd_lane_sums *sums)
 {
-    const double pull = CD_MAX(-gradient, CD_MIN(gradient, -c->low));
+    const double down = CD_MIN(gradient, -c->low), pull = CD_MAX(-gradient, down);
     const double excess = CD_MAX(pull - v.alpha, 0.0);
     sums->sum[CD_PENALTY] += v.alpha * fabs(w) + v.lambda / 2 * w * w;
     sums->sum[CD_WORK] -= gradient * w;
@@ -63,20 +63,25 @@ typedef struct {
     cd_take_head_direction_args, cd_measure_direction_args, cd_centre_direction_args, cd_centre_weights_args,
     cd_zero_leftovers_args, cd_sum_exact_terms_args, cd_sum_lone_gains_args;
 
-/* Takes the last step, and the new gradient. Returns the gradient's change, the ridge's included. */
-CD_SHARED double cd_take_step(const cd_joint_columns *c, cd_lane_weight_view v, int lane, cd_lane_sums *sums)
+/* A weight after the last step. */
+typedef struct {
+    float w, gradient;
+    double change; /* of the gradient, the ridge's included */
+} cd_moved_weight;
+
+/* The stages store it last: a GPU's load after a store waits for that store. */
+CD_SHARED cd_moved_weight cd_take_step(const cd_joint_columns *c, cd_lane_weight_view v, int lane,
+                                       cd_lane_sums *sums)
 {
     const double direction = c->direction[v.place], step = c->lane.length[lane] * direction;
     const double product = ((const float *)c->product)[v.packed_place];
     const double moved = CD_MAX(c->w[v.place] + step, c->low);
     const float w = (float)(fabs(moved) < CD_LEAST_WEIGHT ? 0 : moved);
     const float gradient = (float)((product - v.facts->mean * c->lane.theta_sum[lane]) * v.facts->varies);
-    const double change = (double)gradient - c->gradient[v.place] + v.lambda * step;
-    c->w[v.place] = w;
-    c->gradient[v.place] = gradient;
+    const cd_moved_weight after = {w, gradient, (double)gradient - c->gradient[v.place] + v.lambda * step};
     cd_add_gap_terms(c, v, w, gradient, sums);
-    sums->sum[CD_DIRECTION_BY_CHANGE] += direction * change;
-    return change;
+    sums->sum[CD_DIRECTION_BY_CHANGE] += direction * after.change;
+    return after;
 }
 
 /* After X'theta. The momentum will come from the step without any, times the gradient's change. */
@@ -84,9 +89,10 @@ CD_SHARED void cd_stage_take_gradient(const cd_take_gradient_args *a, cd_lane at
 {
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
-    const double change = cd_take_step(c, v, at.lane, sums);
-    sums->sum[CD_STEP_BY_CHANGE] +=
-        change * cd_lane_step(c, v, at.lane, c->w[v.place], c->gradient[v.place], 0);
+    const cd_moved_weight after = cd_take_step(c, v, at.lane, sums);
+    sums->sum[CD_STEP_BY_CHANGE] += after.change * cd_lane_step(c, v, at.lane, after.w, after.gradient, 0);
+    c->w[v.place] = after.w;
+    c->gradient[v.place] = after.gradient;
 }
 
 /* The same with a head, in two parts around its product. The change waits in `product`. */
@@ -94,9 +100,11 @@ CD_SHARED void cd_stage_pose_head(const cd_pose_head_args *a, cd_lane at, cd_lan
 {
     const cd_joint_columns *c = &a->columns;
     const cd_lane_weight_view v = cd_view_weight(c, at);
-    ((float *)c->product)[v.place] = (float)cd_take_step(c, v, at.lane, sums);
-    c->packed[v.place] =
-        (float)((c->gradient[v.place] + v.lambda * c->w[v.place]) * c->lane.head_scale[at.lane]);
+    const cd_moved_weight after = cd_take_step(c, v, at.lane, sums);
+    c->packed[v.place] = (float)((after.gradient + v.lambda * after.w) * c->lane.head_scale[at.lane]);
+    ((float *)c->product)[v.place] = (float)after.change;
+    c->w[v.place] = after.w;
+    c->gradient[v.place] = after.gradient;
 }
 
 CD_SHARED void cd_stage_measure_head(const cd_measure_head_args *a, cd_lane at, cd_lane_sums *sums)
