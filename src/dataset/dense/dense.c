@@ -35,7 +35,7 @@ static void send_rows(const turning *t, const cd_dense_rows *dense, int64_t befo
 #pragma omp for schedule(dynamic)
         for (int64_t first = CD_MAX(-shift, 0); first < end; first += t->block_rows) {
             const int64_t count = CD_MIN(t->block_rows, end - first);
-            if (failure.status != CD_OK)
+            if (!queue || failure.status != CD_OK)
                 continue;
             backend->wait(queue);
             if (cd_dense_read(dense, (size_t)first, (size_t)(first + count), t->pinned + own, &failure) !=
@@ -54,7 +54,7 @@ static void send_rows(const turning *t, const cd_dense_rows *dense, int64_t befo
         }
 #pragma omp critical
         if (failure.status != CD_OK && bad < first_bad) {
-            first_bad = bad;
+            first_bad = bad; // NOLINT(clang-analyzer-deadcode.DeadStores): the next thread reads it
             cause = failure;
         }
     }
