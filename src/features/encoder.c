@@ -11,8 +11,10 @@ enum { LABELS, WEIGHTS, OFFSETS, FOLDS, GROUPS, ROW_NUMBERS };
 /* The arrays behind one worker's rows. */
 typedef struct {
     cd_entries entries;
-    double *numbers; /* of a row's columns */
-    size_t number_capacity;
+    double *numbers;   /* of a row's columns */
+    uint32_t *ends;    /* of the entries of each of a block's rows */
+    uint32_t *lacking; /* a block's entries whose keys are new */
+    size_t number_capacity, end_capacity, lacking_capacity;
 
     size_t rows, row_capacity;
     double *of_row[ROW_NUMBERS];
@@ -64,6 +66,7 @@ static cd_status make_room(const cd_tabular *table, output *o, size_t more, cd_e
     const size_t capacity = grow(&o->start, o->row_capacity, rows, sizeof *o->start, err);
     cd_reserve(&o->kept_start, &o->kept_start_capacity, rows * kept_cells(table) + 1, sizeof *o->kept_start,
                err);
+    cd_reserve(&o->ends, &o->end_capacity, more, sizeof *o->ends, err);
     cd_reserve(&o->numbers, &o->number_capacity, table->encoding->column_count + 1, sizeof *o->numbers, err);
     if (err->status != CD_OK)
         return err->status;
@@ -225,7 +228,7 @@ static bool all_fit_floats(const float *values, size_t count)
     return zero == 0;
 }
 
-/* Returns whether the row is sound. A row is encoded a second time, with names, if it has a new key. */
+/* Returns whether the row is sound. */
 static bool put_entries(const struct cd_encoder *encoder, const cd_row *row, cd_entries *entries,
                         uint32_t line, cd_input_piece *piece)
 {
@@ -237,11 +240,6 @@ static bool put_entries(const struct cd_encoder *encoder, const cd_row *row, cd_
         entries->count = first;
         cd_piece_reject(piece, line, "a number is so far from those of training that it is beyond a float");
         return false;
-    }
-    if (encoder->learns &&
-        !cd_key_set_has_all(encoder->keys, entries->keys + first, entries->count - first)) {
-        entries->count = first;
-        cd_add_entries(encoder->recipe, row, true, entries, &piece->err);
     }
     return piece->err.status == CD_OK;
 }
@@ -284,6 +282,35 @@ static void take_row(const cd_tabular *table, const cd_cell_block *block, size_t
     o->list_start[o->rows] = (int64_t)o->listed_count;
 }
 
+/* A new key is mostly that of the term with its place in the row. If not, the row is encoded a second time,
+ * with names. The block's entries start at `first`. */
+static cd_status name_new_keys(const cd_tabular *table, const cd_binding *binding, const cd_cell_block *block,
+                               size_t first, output *o, cd_error *err)
+{
+    const struct cd_encoder *encoder = table->encoder;
+    cd_entries *entries = &o->entries;
+    const size_t end = entries->count;
+    if (end == first ||
+        cd_reserve(&o->lacking, &o->lacking_capacity, end - first, sizeof *o->lacking, err) != CD_OK)
+        return err->status;
+    const size_t count = cd_key_set_lacking(encoder->keys, entries->keys + first, end - first, o->lacking);
+    for (size_t i = 0, index = 0; i < count && err->status == CD_OK; i++) {
+        const size_t entry = first + o->lacking[i];
+        if (cd_key_set_has(encoder->keys, entries->keys[entry]))
+            continue;
+        while (o->ends[index] <= entry)
+            index++;
+        const cd_row row = {table, binding, block->cells + index * block->header->width, o->numbers};
+        const size_t place = entry - (index > 0 ? o->ends[index - 1] : first);
+        if (cd_name_level(encoder->recipe, &row, place, entries->keys[entry], entries->worker, err))
+            continue;
+        cd_read_row(table, binding, row.cells, o->numbers);
+        cd_add_entries(encoder->recipe, &row, true, entries, err);
+        entries->count = end;
+    }
+    return err->status;
+}
+
 static void take_block(void *context, const cd_cell_block *block, cd_input_piece *piece)
 {
     const cd_tabular *table = context;
@@ -293,10 +320,19 @@ static void take_block(void *context, const cd_cell_block *block, cd_input_piece
         return;
     if (encoder->learns)
         cd_key_set_enter(encoder->keys);
-    for (size_t row = 0; row < block->count && piece->err.status == CD_OK; row++)
+    const size_t first = o->entries.count;
+    for (size_t row = 0; row < block->count && piece->err.status == CD_OK; row++) {
         take_row(table, block, row, o, piece);
-    if (encoder->learns)
-        cd_key_set_leave(encoder->keys);
+        o->ends[row] = (uint32_t)o->entries.count;
+    }
+    if (!encoder->learns)
+        return;
+    cd_error failure = {0}; /* The rows before a bad one need their names too. */
+    if (name_new_keys(table, &table->bindings[piece->source], block, first, o, &failure) != CD_OK) {
+        o->rows = 0;
+        cd_error_pass(&piece->err, &failure);
+    }
+    cd_key_set_leave(encoder->keys);
 }
 
 static void end_piece(void *context, cd_input_piece *piece)
@@ -385,8 +421,8 @@ void cd_encoder_free(cd_tabular *table)
         return;
     for (int worker = 0; encoder->outputs && worker < table->workers; worker++) {
         output *o = &encoder->outputs[worker];
-        void *arrays[] = {o->numbers, o->lines,  o->start, o->list_start,
-                          o->bad,     o->listed, o->kept,  o->kept_start};
+        void *arrays[] = {o->ends,       o->lacking, o->numbers, o->lines, o->start,
+                          o->list_start, o->bad,     o->listed,  o->kept,  o->kept_start};
         for (size_t i = 0; i < CD_LENGTH(arrays); i++)
             free(arrays[i]);
         for (int i = 0; i < ROW_NUMBERS; i++)

@@ -447,7 +447,7 @@ cd_status cd_add_entries(const cd_recipe *recipe, const cd_row *row, bool names,
         const bool are_in_step = e->count - first == term - first_term;
         for (size_t plain = first_term; names && plain < term; plain++) {
             const size_t count = e->count;
-            if (!are_in_step || !cd_key_set_has_all(recipe->words, e->keys + first + (plain - first_term), 1))
+            if (!are_in_step || !cd_key_set_has(recipe->words, e->keys[first + (plain - first_term)]))
                 put_term(&(task){recipe, row, e, true, (uint32_t)plain, err}, recipe->steps[plain]);
             e->count = count;
         }
@@ -455,6 +455,15 @@ cd_status cd_add_entries(const cd_recipe *recipe, const cd_row *row, bool names,
             put_term(&(task){recipe, row, e, names, (uint32_t)term, err}, recipe->steps[term]);
     }
     return err->status;
+}
+
+bool cd_name_level(const cd_recipe *recipe, const cd_row *row, size_t term, uint64_t key, int worker,
+                   cd_error *err)
+{
+    const shortcut *s = &recipe->shortcuts[CD_MIN(term, recipe->encoding->term_count)];
+    const cd_cell *cell = s->method == LEVEL ? &row->cells[row->binding->columns[s->column].position] : NULL;
+    return cell && cell->type == CD_CELL_TEXT && cd_level_key(s->key, cell->text, cell->size) == key &&
+           cd_key_set_add(recipe->words, worker, key, (uint32_t)term, cell->text, cell->size, err) == CD_OK;
 }
 
 void cd_entries_free(cd_entries *entries)

@@ -40,4 +40,8 @@ typedef struct {
 cd_status cd_add_entries(const cd_recipe *recipe, const cd_row *row, bool names, cd_entries *entries,
                          cd_error *err);
 
+/* Names a key if it is that of this term's cell as it stands, and returns whether it did. */
+bool cd_name_level(const cd_recipe *recipe, const cd_row *row, size_t term, uint64_t key, int worker,
+                   cd_error *err);
+
 void cd_entries_free(cd_entries *entries);

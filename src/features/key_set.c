@@ -102,14 +102,32 @@ void cd_key_set_leave(cd_key_set *set)
     pthread_rwlock_unlock(&set->growing);
 }
 
-bool cd_key_set_has_all(const cd_key_set *set, const uint64_t *keys, size_t count)
+/* Each probe is made for all keys before the next, so that neither a branch nor a load waits for another. */
+size_t cd_key_set_lacking(const cd_key_set *set, const uint64_t *keys, size_t count, uint32_t *lacking)
 {
-    for (size_t i = 0; i < count; i++)
-        __builtin_prefetch((const void *)&set->slots[cd_key_set_home(set, keys[i])]);
-    bool is_there = true;
-    for (size_t i = 0; i < count && is_there; i++)
-        cd_key_set_slot(set, keys[i], &is_there);
-    return is_there;
+    enum { AHEAD = 32, PROBES = 4 };
+    const _Atomic uint64_t *slots = set->slots;
+    const uint64_t multiplier = set->multiplier, last = ((uint64_t)1 << set->bits) - 1;
+    const int shift = 64 - set->bits;
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t key = keys[i];
+        if (i + AHEAD < count)
+            __builtin_prefetch((const void *)&slots[keys[i + AHEAD] * multiplier >> shift]);
+        lacking[left] = (uint32_t)i;
+        left += atomic_load_explicit(&slots[key * multiplier >> shift], memory_order_relaxed) != key;
+    }
+    for (size_t probe = 1; probe <= PROBES; probe++) {
+        count = left;
+        left = 0;
+        for (size_t i = 0; i < count; i++) {
+            const uint64_t key = keys[lacking[left] = lacking[i]];
+            const size_t slot = ((key * multiplier >> shift) + probe) & last;
+            left += probe < PROBES ? atomic_load_explicit(&slots[slot], memory_order_relaxed) != key
+                                   : !cd_key_set_has(set, key);
+        }
+    }
+    return left;
 }
 
 static bool is_full(const cd_key_set *set)

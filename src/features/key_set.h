@@ -40,7 +40,15 @@ static inline size_t cd_key_set_slot(const cd_key_set *set, uint64_t key, bool *
     }
 }
 
-bool cd_key_set_has_all(const cd_key_set *set, const uint64_t *keys, size_t count);
+static inline bool cd_key_set_has(const cd_key_set *set, uint64_t key)
+{
+    bool is_there;
+    cd_key_set_slot(set, key, &is_there);
+    return is_there;
+}
+
+/* Returns how many keys it lacks, and lists their positions in order. `lacking` has room for `count`. */
+size_t cd_key_set_lacking(const cd_key_set *set, const uint64_t *keys, size_t count, uint32_t *lacking);
 
 /* A zero is put after the text. A key that is there stays as it is. */
 cd_status cd_key_set_add(cd_key_set *set, int worker, uint64_t key, uint32_t tag, const char *text,

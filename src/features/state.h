@@ -134,11 +134,13 @@ static inline bool cd_is_plain_level(const cd_cell *cell)
 {
     if (cell->type != CD_CELL_TEXT)
         return false;
-    const uint32_t size = cell->size;
     const cd_bytes b = cd_load_bytes(cell->text);
     const uint32_t signs = cd_byte_mask((cd_bytes)(b - '+' <= '.' - '+')) | 1U << 16;
-    const bool may_be_truth = (size - 4 < 2) & (((b[0] | 0x20) == 't') | ((b[0] | 0x20) == 'f'));
-    return ((uint32_t)__builtin_ctz(signs) >= size) & !may_be_truth;
+    uint32_t start;
+    memcpy(&start, cell->text, sizeof start);
+    start |= 0x20202020;
+    return (uint32_t)__builtin_ctz(signs) >= cell->size && memcmp(&start, "true", sizeof start) != 0 &&
+           memcmp(&start, "fals", sizeof start) != 0;
 }
 
 /* The one spelling of a cell's level, which is empty if it is missing. */

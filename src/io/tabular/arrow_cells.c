@@ -371,6 +371,57 @@ static bool are_bare_words(const struct ArrowArray *array, int64_t width, cd_ran
     return true;
 }
 
+int64_t cd_arrow_bare_levels(const cd_arrow_type *type, const struct ArrowArray *array)
+{
+    const struct ArrowArray *levels = array->dictionary;
+    if (!type->dictionary || type->dictionary->layout != STRING || levels->null_count != 0 ||
+        levels->length == 0 || levels->length > 4 * array->length)
+        return 0;
+    const int64_t width = type->dictionary->width, first = levels->offset,
+                  size = signed_at(levels->buffers[1], width, first + levels->length);
+    int64_t end = first + levels->length;
+    while (end > first && signed_at(levels->buffers[1], width, end) + CD_CELL_MARGIN > size)
+        end--;
+    return are_bare_words(levels, width, (cd_range){first, end}) ? end - first : 0;
+}
+
+/* Takes the rows' cells while their codes are below `bare`. Returns the first row that is left. */
+static inline int64_t look_up_levels(const struct ArrowArray *array, int64_t code_width, int64_t width,
+                                     int64_t bare, cd_range rows, cd_cell *cell, size_t stride)
+{
+    const struct ArrowArray own = *array;
+    const char *codes = own.buffers[1], *text = own.dictionary->buffers[2],
+               *offsets = (const char *)own.dictionary->buffers[1] + own.dictionary->offset * width;
+    for (; rows.first < rows.end; rows.first++, cell += stride) {
+        const int64_t code = signed_at(codes, code_width, rows.first);
+        if (is_null(&own, rows.first)) {
+            *cell = no_cell();
+            continue;
+        }
+        if ((uint64_t)code >= (uint64_t)bare)
+            break;
+        const int64_t first = signed_at(offsets, width, code);
+        __builtin_prefetch(text + first, 0, 2);
+        *cell = cd_text_cell(text + first, (size_t)(signed_at(offsets, width, code + 1) - first));
+    }
+    return rows.first;
+}
+
+/* Of the next block. The processor does not follow so many columns by itself. */
+static void prefetch_strings(const struct ArrowArray *array, int64_t width, cd_range rows)
+{
+    enum { LINE = 64, MOST = 1024 };
+    const char *offsets = array->buffers[1], *text = array->buffers[2];
+    const int64_t end = CD_MIN(2 * rows.end - rows.first, array->offset + array->length),
+                  first = signed_at(offsets, width, rows.end);
+    const int64_t last = CD_MIN(first + CD_MIN(first - signed_at(offsets, width, rows.first), MOST),
+                                signed_at(offsets, width, array->offset + array->length));
+    for (int64_t at = rows.end * width; at < CD_MIN(end * width, rows.end * width + MOST); at += LINE)
+        __builtin_prefetch(offsets + at);
+    for (int64_t at = first; at < last; at += LINE)
+        __builtin_prefetch(text + at);
+}
+
 /* Fills one column of a block. Notes the first column of each row whose text is not UTF-8. */
 static void convert_column(scratch *s, const cd_table_file *file, const cd_table_worker *worker,
                            size_t column, cd_range rows, size_t *bad_columns)
@@ -379,10 +430,10 @@ static void convert_column(scratch *s, const cd_table_file *file, const cd_table
     const struct ArrowArray *batch = &worker->chunk->batch,
                             array = *batch->children[file->arrow.children[column]];
     const int64_t shift = array.offset + batch->offset;
+    const size_t stride = file->header.width;
     cd_cell *cell = worker->cells + column;
     if (type->layout == STRING &&
         are_bare_words(&array, type->width, (cd_range){shift + rows.first, shift + rows.end})) {
-        const size_t stride = file->header.width;
         const int64_t width = type->width;
         const char *offsets = array.buffers[1], *text = array.buffers[2];
         for (int64_t i = shift + rows.first, first = signed_at(offsets, width, i); i < shift + rows.end;
@@ -391,9 +442,24 @@ static void convert_column(scratch *s, const cd_table_file *file, const cd_table
             *cell = cd_text_cell(text + first, is_null(&array, i) ? 0 : (size_t)(end - first));
             first = end;
         }
+        prefetch_strings(&array, width, (cd_range){shift + rows.first, shift + rows.end});
         return;
     }
-    for (int64_t row = rows.first; row < rows.end; row++, cell += file->header.width) {
+    const int64_t bare = worker->chunk->bare_levels[column];
+    for (int64_t row = rows.first; row < rows.end; row++) {
+        const cd_range left = {shift + row, shift + rows.end};
+        cell = worker->cells + (size_t)(row - rows.first) * stride + column;
+        if (bare > 0) {
+            /* The usual widths are constants, for speed. */
+            row = (type->width == 4 && type->dictionary->width == 4
+                       ? look_up_levels(&array, 4, 4, bare, left, cell, stride)
+                       : look_up_levels(&array, type->width, type->dictionary->width, bare, left, cell,
+                                        stride)) -
+                  shift;
+            if (row == rows.end)
+                break;
+            cell = worker->cells + (size_t)(row - rows.first) * stride + column;
+        }
         *cell = type->layout == STRING && array.null_count == 0
                     ? string_cell(s, &array, type->width, shift + row)
                     : cell_at(s, type, &array, batch->offset + row);

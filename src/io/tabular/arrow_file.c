@@ -201,6 +201,9 @@ static cd_status measure_batch(cd_cell_reader *reader, cd_table_file *file, cd_e
 {
     cd_arrow_file *arrow = &file->arrow;
     const struct ArrowArray *batch = &arrow->current->batch;
+    int64_t *bare_levels = arrow->current->bare_levels = cd_allocate(file->header.own, sizeof(int64_t), err);
+    if (!bare_levels)
+        return err->status;
     arrow->row_bytes = 4 * (file->header.width - file->header.own) + 1;
     for (size_t i = 0; i < file->header.own; i++) {
         if (!arrow->types[i])
@@ -211,6 +214,7 @@ static cd_status measure_batch(cd_cell_reader *reader, cd_table_file *file, cd_e
         if (bytes == SIZE_MAX || array->length < batch->offset + batch->length)
             return fail_damaged(file, "a batch does not match its schema", err);
         arrow->row_bytes += bytes / (size_t)CD_MAX(array->length, 1);
+        bare_levels[i] = cd_arrow_bare_levels(arrow->types[i], array);
     }
     arrow->piece_rows = (int64_t)CD_MAX(reader->input->options.piece_bytes / arrow->row_bytes, 1);
     arrow->block_rows = (int64_t)CD_MAX(

@@ -117,6 +117,35 @@ void add_leaves(const parquet::arrow::SchemaField &field, std::vector<int> &leav
         add_leaves(child, leaves);
 }
 
+// Whether a column of strings is best left as codes into its dictionaries. Arrow would hash any value that
+// has no code, and copies the dictionary for each batch. It also takes the entries to be distinct, which the
+// format does not promise, but these writers do.
+bool keeps_codes(const parquet::FileMetaData &metadata, int column)
+{
+    const auto &writer = metadata.created_by();
+    if (!writer.starts_with("parquet-cpp") && !writer.starts_with("parquet-mr"))
+        return false;
+    const int64_t most_bytes = 8 * std::min(cells_in_batch / metadata.num_columns(), most_rows_in_batch);
+    const auto *leaf = metadata.schema()->Column(column);
+    if (leaf->physical_type() != parquet::Type::BYTE_ARRAY || !leaf->logical_type()->is_string() ||
+        !metadata.schema()->GetColumnRoot(column)->is_primitive() || leaf->max_repetition_level() > 0)
+        return false;
+    const auto has_codes = [](const parquet::PageEncodingStats &pages) {
+        return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
+               pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
+               pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+    };
+    for (int group = 0; group < metadata.num_row_groups(); group++) {
+        const auto facts = metadata.RowGroup(group);
+        const auto chunk = facts->ColumnChunk(column);
+        if (!chunk->has_dictionary_page() ||
+            chunk->data_page_offset() - chunk->dictionary_page_offset() > most_bytes ||
+            chunk->encoding_stats().empty() || !std::ranges::all_of(chunk->encoding_stats(), has_codes))
+            return false;
+    }
+    return true;
+}
+
 arrow::Result<Reader> open_parquet(cd_arrow_request &request, std::shared_ptr<arrow::io::ReadableFile> file)
 {
     parquet::ReaderProperties properties;
@@ -128,6 +157,8 @@ arrow::Result<Reader> open_parquet(cd_arrow_request &request, std::shared_ptr<ar
     parquet::arrow::FileReaderBuilder builder;
     ARROW_RETURN_NOT_OK(builder.Open(std::move(file), properties));
     const auto metadata = builder.raw_reader()->metadata();
+    for (int column = 0; request.wanted && column < metadata->num_columns(); column++)
+        arrow_properties.set_read_dictionary(column, keeps_codes(*metadata, column));
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<parquet::arrow::FileReader> owner,
                           builder.properties(arrow_properties)->Build());
 

@@ -24,7 +24,7 @@ static inline uint64_t find_marks(cd_dialect dialect, const char *block)
 
 cd_csv cd_csv_start(cd_dialect dialect, const char *begin, const char *end, char *spare)
 {
-    return (cd_csv){dialect, begin, end, .spare = spare, .block = begin, .marks = find_marks(dialect, begin)};
+    return (cd_csv){dialect, begin, end, .spare = spare};
 }
 
 /* The margin's line ends stop it. */
@@ -111,14 +111,58 @@ static const char *take_with_quote(cd_csv *csv, const char *start, const char *m
     return mark;
 }
 
+/* Takes the cells before the first byte that is a blank, a quote, a line end or not ASCII, as these need no
+ * second look. Returns their number, and in `*stop` that byte, or NULL if there is no more room. */
+static size_t take_plain_cells(cd_csv *csv, cd_cell *cells, size_t room, const char **stop)
+{
+    typedef signed char signed_bytes __attribute__((vector_size(16)));
+    const unsigned char separator = (unsigned char)csv->dialect.separator;
+    const char *start = csv->at;
+    cd_cell *cell = cells;
+    *stop = NULL;
+    for (const char *block = start; !*stop; block += BLOCK) {
+        uint64_t ends = 0, odd = 0;
+        CD_UNROLLED
+        for (int i = 0; i < BLOCK; i += (int)sizeof(cd_bytes)) {
+            const cd_bytes b = cd_load_bytes(block + i);
+            ends |= (uint64_t)cd_byte_mask((cd_bytes)(b == separator)) << i;
+            odd |= (uint64_t)cd_byte_mask((cd_bytes)((signed_bytes)b <= '"')) << i;
+        }
+        odd &= ~ends;
+        for (ends &= odd ^ (odd - 1); ends && cell < cells + room; ends &= ends - 1) {
+            const char *end = block + (unsigned)__builtin_ctzll(ends);
+            *cell++ = cd_text_cell(start, (size_t)(end - start));
+            start = end + 1;
+        }
+        if (cell == cells + room)
+            break;
+        *stop = odd ? block + __builtin_ctzll(odd) : NULL;
+    }
+    csv->at = start;
+    return (size_t)(cell - cells);
+}
+
+static void end_record(cd_csv *csv, const char *line_end)
+{
+    csv->at = cd_next_line(line_end);
+    csv->line++;
+}
+
 size_t cd_csv_record(cd_csv *csv, cd_cell *cells, size_t room)
 {
     /* As locals, these stay in registers although cells are written. */
     const cd_dialect dialect = csv->dialect;
-    const char *block = csv->block, *mark = csv->at - 1;
-    uint64_t marks = csv->marks;
-    size_t count = 0;
+    const char *const record = csv->at, *stop = NULL;
+    size_t count = dialect.separator == ' ' ? 0 : take_plain_cells(csv, cells, room, &stop);
     csv->was_quoted = csv->overflows = false;
+    if (stop && cd_is_line_end(*stop)) {
+        cells[count] = cd_text_cell(csv->at, (size_t)(stop - csv->at));
+        end_record(csv, stop);
+        return count + 1;
+    }
+    const char *block = csv->at, *mark = csv->at - 1;
+    uint64_t marks = find_marks(dialect, block);
+    csv->at = record;
     do {
         const char *start = mark + 1;
         cd_cell beyond, *cell = count < room ? &cells[count] : &beyond;
@@ -138,12 +182,7 @@ size_t cd_csv_record(cd_csv *csv, cd_cell *cells, size_t room)
         if (count++ >= room)
             csv->overflows |= beyond.size > 0;
     } while (!cd_is_line_end(*mark));
-    if (*mark == '\r' && mark[1] == '\n')
-        mark = next_mark(dialect, &block, &marks);
-    csv->at = mark + 1;
-    csv->block = block;
-    csv->marks = marks;
-    csv->line++;
+    end_record(csv, mark);
     return count;
 }
 

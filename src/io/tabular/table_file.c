@@ -19,6 +19,7 @@ void cd_chunk_release(cd_chunk *chunk)
     if (chunk->batch.release)
         chunk->batch.release(&chunk->batch);
     free(chunk->text.memory);
+    free(chunk->bare_levels);
     free(chunk);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     uint64_t place; /* the lines or rows before it */
     cd_text text;
     struct ArrowArray batch;
+    int64_t *bare_levels; /* for each of the header's own columns */
 } cd_chunk;
 
 /* Where the records of a range start. Each range finds that for the next, since quotes may hide line ends. */
@@ -143,6 +144,9 @@ const cd_arrow_type *cd_arrow_type_of(const struct ArrowSchema *schema, cd_pool 
 
 /* About how many bytes an array would take as text; SIZE_MAX if it is not laid out as its type says. */
 size_t cd_arrow_bytes(const cd_arrow_type *type, const struct ArrowArray *array);
+
+/* How many of the first strings of an array's dictionary are cells as they stand. It may say too few. */
+int64_t cd_arrow_bare_levels(const cd_arrow_type *type, const struct ArrowArray *array);
 
 /* Hands on the worker's rows of its batch. */
 void cd_convert_rows(cd_cell_reader *reader, const cd_table_file *file, cd_input_piece *piece);
