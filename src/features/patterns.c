@@ -2,7 +2,6 @@
 #include "features/state.h"
 
 #include "io/tabular/unicode.h"
-#include "io/text/format.h"
 #include "io/text/scan.h"
 
 #include <ctype.h>
@@ -86,11 +85,8 @@ cd_status cd_require_columns(const cd_header *header, const char *option, cd_str
         cd_match_columns(header, values.items[i], matches, err);
     if (!matches->lacking)
         return err->status;
-    cd_word_list names = {0};
-    for (size_t i = 0; i < CD_MIN(header->listed, 20); i++)
-        cd_words_add(&names, ", ", header->columns[i].name);
-    return cd_fail(err, "%s: --%s names '%s', but no column is named so; it has %s%s", header->file, option,
-                   matches->lacking, names.text, header->listed > 20 ? ", ..." : "");
+    return cd_fail(err, "%s: --%s names '%s', but no column is named so; %s", header->file, option,
+                   matches->lacking, cd_offer_columns(header, matches->lacking).text);
 }
 
 int cd_compare_names(const char *a, const char *b)

@@ -5,6 +5,7 @@
 #include "io/label_file.h"
 #include "io/side_files.h"
 #include "io/tensor/dense_rows.h"
+#include "io/text/diagnose.h"
 
 enum { CD_PIECE_BYTES = 1 << 20 };
 
@@ -59,6 +60,7 @@ typedef struct {
     cd_bad_row_rule bad_rows;
     bool needs_labels; /* binary input without labels is an error */
     bool held_out;     /* these rows are those of --valid */
+    cd_read_for purpose;
     bool keep_comments;
     bool keep_slots;                 /* every entry must have a slot, and repeated keys are not merged */
     cd_label_source labels;          /* for binary input, in place of its own */

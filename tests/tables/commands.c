@@ -9,6 +9,29 @@
 
 #define SHOPS "y,shop,x;1,a,0;2,a,1;3,a,2;10,b,0;13,b,1"
 
+Test(table_commands, the_wrong_kind_of_input_is_named)
+{
+    write_table("t.csv", SHOPS);
+    gpucd_ok("train t.csv --target y");
+    const char *rows = "# rows\n1\n-1 3:1 7:0.5\n";
+    assert_fails(gpucd_with_input(rows, "predict"), 1, "looks like libsvm text");
+    assert_fails(gpucd_with_input(rows, "train --target y"), 1, "looks like libsvm text");
+    assert_fails(gpucd_with_input("1,2025-01-02 10:30\n", "train --target y"), 1, "--columns");
+    assert_fails(gpucd_with_input("shop=a\n", "pull"), 1, "\"shop=a\" is not a list of keys");
+    assert_contains(gpucd_with_input("5\n", "pull").err, "among 1 entry,");
+    assert_status(gpucd_with_input(rows, "train"), 0);
+    assert_fails(gpucd("predict t.csv"), 1, "the model was trained on keys and values");
+}
+
+Test(table_commands, a_mistyped_column_is_offered_the_nearest)
+{
+    write_table("t.csv", "id,Clicked,device;1,0,a;2,1,b");
+    assert_fails(gpucd("train t.csv --target click"), 1, "the nearest is 'Clicked', and it has id, Clicked");
+    assert_fails(gpucd("train t.csv --target clicked --ignore devcie"), 1, "the nearest is 'device'");
+    assert_fails(gpucd("train t.csv --target price"), 1, "'price'; it has id, Clicked, device. If");
+    assert_fails(shell("seq -s, -f c%%g 100 199 | gpucd train --target y"), 1, "c126 and 73 more. If");
+}
+
 Test(backend_tables, strings_are_classes)
 {
     write_table("t.csv", "late,x;Yes,1;no,0;Yes,0;no,0;Yes,1;no,1");

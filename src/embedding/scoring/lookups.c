@@ -170,8 +170,8 @@ static cd_status report_unknown(const cd_lookups *lookups, cd_error *err)
     /* A compact model cannot tell the keys that it left out from those that it never had. */
     const bool is_suspect = share > 0.5 && options->command != CD_PULL && !lookups->stream->model->compact;
     (is_suspect ? cd_warn : cd_inform)(lookups->stream->call->events,
-                                       "%" PRIu64 " unknown key%s, among %" PRIu64 " entries, counted as 0%s",
-                                       unknown, unknown == 1 ? "" : "s", entries,
+                                       "%" PRIu64 " unknown key%s, among %" PRIu64 " entr%s, counted as 0%s",
+                                       unknown, unknown == 1 ? "" : "s", entries, entries == 1 ? "y" : "ies",
                                        is_suspect ? "; was the model trained on other features?" : "");
     return CD_OK;
 }

@@ -17,7 +17,7 @@ typedef struct {
 /* First blames the kind of file, if the line gives that away. A later message then changes nothing. */
 static void diagnose(const parser *p)
 {
-    cd_diagnose_line(p->text, p->line, p->starts_file && p->out->rows == 0, p->err);
+    cd_diagnose_line(p->text, p->line, p->starts_file && p->out->rows == 0, p->options->purpose, p->err);
 }
 
 static const char *refuse(const parser *p, const char *field, const char *what)

@@ -102,13 +102,10 @@ static cd_status make_header(cd_cell_reader *reader, cd_table_file *file, const 
     cd_header *header = &file->header;
     cd_header_free(header);
     header->file = cd_path_name(file->source->path);
-    cd_word_list names = {0};
     for (int64_t i = 0; i < schema->n_children && err->status == CD_OK; i++) {
         const char *name = schema->children[i]->name ? schema->children[i]->name : "";
         if (*cd_find_bad_utf8(name, name + strlen(name)))
             return cd_fail(err, "%s: the name of column %d is not UTF-8", header->file, (int)i + 1);
-        if (i <= 8)
-            cd_words_add(&names, ", ", i < 8 ? name : "...");
         cd_header_add(header, name, strlen(name), err);
         const struct ArrowSchema *values = schema->children[i];
         while (values->dictionary)
@@ -120,7 +117,8 @@ static cd_status make_header(cd_cell_reader *reader, cd_table_file *file, const 
         return err->status;
     size_t found = 0;
     const char *lacking = reader->sink->lacks(reader->sink->context, header, &found);
-    return lacking ? cd_fail(err, "%s: no column is named '%s'; it has %s", header->file, lacking, names.text)
+    return lacking ? cd_fail(err, "%s: no column is named '%s'; %s", header->file, lacking,
+                             cd_offer_columns(header, lacking).text)
                    : CD_OK;
 }
 

@@ -4,7 +4,7 @@
 #include "base/limits.h"
 #include "io/tabular/spelling.h"
 #include "io/tabular/unicode.h"
-#include "io/text/format.h"
+#include "io/text/diagnose.h"
 #include "io/text/scan.h"
 
 #include <stdlib.h>
@@ -177,18 +177,25 @@ static cd_status fail_search(finder *f, const attempt *best)
                *bad = cd_find_bad_utf8(f->head->begin, f->head->end);
     if (bad < f->head->end && (!best->start || bad < best->csv.at))
         return fail_encoding(f, bad);
+    if (best->found == 0 && cd_looks_like_libsvm(f->head))
+        return cd_fail(
+            f->err,
+            "%s: this looks like libsvm text (LABEL KEY:VALUE ...), but --target and a model that was "
+            "trained on a table need a table, with a header; train on libsvm text without --target",
+            name);
     if (!best->start)
         return cd_fail(f->err,
                        "%s: no line can be read as a header; give --separator, or if its quotes are only "
                        "text, --quote none",
                        name);
-    const attempt again = split(f, best->csv.dialect.separator, best->start, best->line);
-    cd_word_list names = {0};
-    for (size_t i = 0; i < CD_MIN(again.width, 8); i++)
-        cd_words_add(&names, ", ", cd_show_cell(&f->cells[i]).text);
-    return cd_fail(f->err, "%s:%u: no column is named '%s'; the line has %s%s%s", name, best->line + 1,
-                   best->lacking, names.text, again.width > 8 ? ", ..." : "",
-                   best->found > 0 ? ""
+    const attempt again = try_header(f, best->csv.dialect.separator, best->start, best->line, 0);
+    if (f->err->status != CD_OK)
+        return f->err->status;
+    const cd_header *header = &f->file->header;
+    const bool has_near = cd_nearest_column(header, best->lacking) != CD_NO_COLUMN;
+    return cd_fail(f->err, "%s:%u: no column is named '%s'; %s%s", name, best->line + 1, best->lacking,
+                   cd_offer_columns(header, best->lacking).text,
+                   best->found > 0 || (again.width > 1 && has_near) ? ""
                    : again.width == 1
                        ? ". If its separator is not , ; | or a tab, give --separator; if the file has "
                          "no header, name its columns with --columns"

@@ -133,6 +133,58 @@ cd_column_title cd_title_of(const cd_header *header, size_t position)
     return title;
 }
 
+/* The bytes that differ, between a common start and a common end. Being part of the other counts as 2. */
+static size_t difference(const char *a, const char *b)
+{
+    const size_t a_size = strlen(a), b_size = strlen(b), shorter = CD_MIN(a_size, b_size);
+    size_t start = 0, end = 0;
+    while (start < shorter && a[start] == b[start])
+        start++;
+    while (start + end < shorter && a[a_size - 1 - end] == b[b_size - 1 - end])
+        end++;
+    const size_t rest = CD_MAX(a_size, b_size) - start - end;
+    if (shorter > 2 && (strstr(a, b) || strstr(b, a)))
+        return CD_MIN(rest, 2);
+    return 2 * rest < a_size ? rest : SIZE_MAX;
+}
+
+size_t cd_nearest_column(const cd_header *header, const char *name)
+{
+    size_t nearest = CD_NO_COLUMN;
+    cd_folded folded = {0};
+    cd_fold(name, strlen(name), &folded, &(cd_error){0});
+    for (size_t i = 0, least = 3; folded.text && i < header->listed; i++) {
+        const size_t apart = difference(folded.text, header->columns[i].folded);
+        nearest = apart < least ? i : nearest;
+        least = CD_MIN(least, apart);
+    }
+    free(folded.text);
+    return nearest;
+}
+
+static cd_shown_cell show_name(const char *name)
+{
+    const cd_cell cell = cd_text_cell(name, strlen(name));
+    return cd_show_cell(&cell);
+}
+
+cd_word_list cd_offer_columns(const cd_header *header, const char *name)
+{
+    enum { MOST_BYTES = 160 };
+    const size_t nearest = cd_nearest_column(header, name);
+    cd_word_list offer;
+    char *out = offer.text;
+    if (nearest != CD_NO_COLUMN)
+        out += sprintf(out, "the nearest is '%s', and ", show_name(header->columns[nearest].name).text);
+    const char *list = out = stpcpy(out, header->listed > 0 ? "it has " : "it has none");
+    size_t i = 0;
+    for (; i < header->listed && out - list < MOST_BYTES; i++)
+        out = stpcpy(stpcpy(out, i > 0 ? ", " : ""), show_name(header->columns[i].name).text);
+    if (i < header->listed)
+        (void)sprintf(out, " and %zu more", header->listed - i);
+    return offer;
+}
+
 void cd_header_free(cd_header *header)
 {
     free(header->columns);

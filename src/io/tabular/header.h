@@ -2,6 +2,7 @@
 #pragma once
 
 #include "io/tabular/cell.h"
+#include "io/text/format.h"
 #include "model/encoding.h"
 
 #define CD_NO_COLUMN SIZE_MAX
@@ -45,5 +46,11 @@ typedef struct {
 } cd_column_title;
 
 cd_column_title cd_title_of(const cd_header *header, size_t position);
+
+/* The first column whose name is nearest to one that the header lacks, or CD_NO_COLUMN if none is near. */
+size_t cd_nearest_column(const cd_header *header, const char *name);
+
+/* For a message on a name that the header lacks: "the nearest is 'b', and it has a, b and 9 more". */
+cd_word_list cd_offer_columns(const cd_header *header, const char *name);
 
 void cd_header_free(cd_header *header); /* Leaves it zeroed. */

@@ -123,35 +123,61 @@ static cd_status diagnose_labels(const char *field, const char *end, bool decima
                    has_decimal_comma(field) ? ", or has a decimal comma, where a point is needed" : "");
 }
 
-#define HOW_TO_READ_TABLES                                                                                   \
-    "; to read a table, name its label with --target, or use a model that was trained on one"
-
-static cd_status fail_table(const char *kind, const char *aside, bool has_columns, cd_error *err)
+bool cd_looks_like_libsvm(const cd_text *text)
 {
-    return cd_fail(err, "this looks like %s, not libsvm text (LABEL KEY:VALUE ...)%s%s", kind, aside,
-                   has_columns ? HOW_TO_READ_TABLES : "");
+    for (const char *line = text->begin; line < text->end;
+         line = cd_next_line(cd_find_line_end(line, text->end))) {
+        const char *field = cd_first_field_of(line), *end = field;
+        if (cd_ends_fields(*field))
+            continue;
+        double number;
+        while ((end = cd_scan_number(end, &number)) && (*end == ',' || *end == ':'))
+            end++;
+        if (!end || !cd_ends_field(*end))
+            return false;
+        const later_fields later = count_later_fields(end);
+        if (later.count > 0)
+            return later.entries == later.count && !later.decimal_commas;
+    }
+    return false;
 }
 
-cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd_error *err)
+static cd_status fail_table(const char *kind, const char *aside, const char *advice, cd_error *err)
 {
+    return cd_fail(err, "this looks like %s, not libsvm text (LABEL KEY:VALUE ...)%s%s", kind, aside, advice);
+}
+
+cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd_read_for purpose,
+                           cd_error *err)
+{
+    const char *advice =
+        purpose == CD_FOR_NO_MODEL
+            ? "; to read a table, name its label with --target, or use a model that was trained on one"
+            : "; the model was trained on keys and values, and only one that was trained on a table reads "
+              "tables";
     char head[8] = "";
     memcpy(head, line, sizeof head - 1);
     if (first && cd_arrow_format_of(head) != CD_NOT_ARROW)
-        return fail_table(cd_arrow_format_of(head) == CD_PARQUET ? "Parquet" : "Arrow", "", true, err);
+        return fail_table(cd_arrow_format_of(head) == CD_PARQUET ? "Parquet" : "Arrow", "", advice, err);
     if (cd_diagnose_encoding(text, line, err) != CD_OK)
         return err->status;
+    if (purpose == CD_FOR_MODEL_OF_TABLE)
+        return cd_fail(err,
+                       "\"%s\" is not a list of keys: pull takes whole numbers, and no names or cells; dump "
+                       "prints the weights by name, and convert --write-names writes each name's key",
+                       cd_quote(line, cd_find_line_end(line, text->end)).text);
     const char *field = cd_first_field_of(line), *field_end = cd_field_end(field);
     const later_fields later = count_later_fields(field_end);
     const bool words = cd_looks_like_title(field), comma = count_of(',', field, field_end) > 0;
     if (later.entries > 0) {
         if (*field == '"')
-            return fail_table("CSV with quoted lines", "; remove the quotes", false, err);
+            return fail_table("CSV with quoted lines", "; remove the quotes", "", err);
         return comma && !words ? diagnose_labels(field, field_end, later.decimal_commas, err) : CD_OK;
     }
     if (count_of(':', field, field_end) > 0 && !words && !comma && !count_of(';', field, field_end))
         return CD_OK; /* The first field is an entry, or has a weight. */
     if (first && *field == '{')
-        return fail_table("JSON", starts_with(field, "{\"learner\"") ? "; name a model with -m" : "", false,
+        return fail_table("JSON", starts_with(field, "{\"learner\"") ? "; name a model with -m" : "", "",
                           err);
     if (first && starts_with(field, "solver_type"))
         return cd_fail(err, "this is a model of LIBLINEAR, not data; name it with -m");
@@ -161,15 +187,15 @@ cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd
         aside = ", or like a label with a decimal comma";
     const char *separated_end = title ? later.end : field_end;
     if (count_of(',', field, separated_end) + count_of(';', field, separated_end) > 0)
-        return fail_table("CSV", aside, true, err);
+        return fail_table("CSV", aside, advice, err);
     const bool colons = count_of(':', field_end, later.end) > 0;
     if (!colons && count_of('\t', field, later.end) > 0)
-        return fail_table("TSV", aside, true, err);
+        return fail_table("TSV", aside, advice, err);
     if (title)
         return cd_fail(err, "\"%s\" looks like a title line; remove it, or start it with #",
                        cd_quote(field, later.end).text);
     if (first && !colons && later.count > 1)
-        return fail_table("a table of numbers without keys", "", true, err);
+        return fail_table("a table of numbers without keys", "", advice, err);
     return CD_OK;
 }
 
