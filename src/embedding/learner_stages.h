@@ -262,8 +262,9 @@ CD_SHARED cd_derivatives cd_ftrl_parabola(cd_loss loss, double margin, double ta
     return d;
 }
 
-/* The curvature that a quantile's loss has on average is the density of the misses at 0. slope / miss estimates
- * that in any unit, if no lucky row counts for much more than the mean so far (the factor is empirical). */
+/* The curvature that a quantile's loss has on average is the density of the misses at 0. slope / miss
+ * estimates that in any unit, if no lucky row counts for much more than the mean so far (the factor is
+ * empirical). */
 CD_SHARED double cd_ftrl_density(const cd_learning *a, int64_t output, cd_derivatives d)
 {
     const double so_far = cd_ftrl_cells(a->bias)[output].n;
@@ -340,7 +341,8 @@ CD_SHARED void cd_stage_ftrl_parabolas(const cd_learning *a, int64_t row, cd_ord
                 ? cd_ftrl_parabola(loss, margin, target, example.weight * margins[k].variance)
                 : cd_loss_derivatives(loss, margin, target);
         margins[k].slope = example.weight * d.slope;
-        margins[k].curvature = example.weight * (loss.kind == CD_QUANTILE ? cd_ftrl_density(a, k, d) : d.safe_curvature);
+        margins[k].curvature =
+            example.weight * (loss.kind == CD_QUANTILE ? cd_ftrl_density(a, k, d) : d.safe_curvature);
         const cd_cell at = {row, k};
         const double of_bias = a->fits_bias ? cd_ftrl_belief_of(a, a->bias, at, 1).variance : 0;
         const double share = cd_ftrl_share(&margins[k], CD_MAX(products[k].largest, of_bias));
