@@ -26,11 +26,14 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(rows, caplog):
 
     caplog.set_level(logging.INFO, "gpucd")
     logging.getLogger("gpucd").addFilter(interrupt)
+    # A shell starts a background job with the signal ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            model.set_params(passes=2**31 - 1, debug_verbose=True).fit(*rows)
+            model.set_params(passes=10**6, debug_verbose=True).fit(*rows)
     finally:
         logging.getLogger("gpucd").removeFilter(interrupt)
+        signal.signal(signal.SIGINT, handler)
     for thread in threading.enumerate():
         if thread.name == "gpucd":
             thread.join(30)
