@@ -125,7 +125,7 @@ static cd_status check_each_label(const cd_train_job *job, const cd_labelled_row
     cd_culprit bad = {.exists = row < rows->count, .row = first + row};
     if (bad.exists) {
         const cd_labelled_rows own = cd_labels_of_row(rows, row);
-        bad.label = own.labels[cd_first_bad_label(&own, loss->labels, &job->rows.classes)];
+        bad.label = own.labels ? own.labels[cd_first_bad_label(&own, loss->labels, &job->rows.classes)] : NAN;
     }
     bad = cd_first_culprit(job->data.set, bad);
     if (!bad.exists)

@@ -142,10 +142,10 @@ Test(backend_outputs, exact_passes_are_counted_for_each_over_all_runs)
 {
     assert_status(shell("seq 9000 | awk '{ print $1 %% 6, $1 %% 997 + 1 \":1\" }' > rows.svm"), 0);
     int status = 3;
-    for (double seconds = 0.004; status == 3; seconds *= 1.5)
+    for (int round = 0; status == 3; round++)
         status = gpucd("train rows.svm --one-vs-rest --passes 20 -v --checkpoint progress --max-seconds %g "
                        "2>> lines",
-                       seconds)
+                       0.004 * pow(1.5, round))
                      .status;
     cr_assert_eq(status, 0);
     cr_assert_str_eq(shell("grep -o '^output ./6: pass' lines | uniq -c | awk '$1 > 20'").out, "");
