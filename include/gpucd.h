@@ -119,19 +119,31 @@ gpucd_status gpucd_data_from_arrow(gpucd_context *context, struct ArrowArrayStre
 gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char *name, const double *numbers,
                             size_t count);
 
+/* Labels that are not doubles: numbers of any type; strings as NumPy has them, each `length` bytes (GPUCD_U8)
+ * or code points (GPUCD_U32) with zeros at its end; or a stream of Arrow's strings, with or without a
+ * dictionary, which is read to its end and released. */
+gpucd_status gpucd_data_set_label_numbers(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                          const void *labels, size_t rows);
+gpucd_status gpucd_data_set_label_strings(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                          const void *labels, size_t rows, size_t length);
+gpucd_status gpucd_data_set_label_stream(gpucd_context *context, gpucd_data *data,
+                                         struct ArrowArrayStream *stream);
+
 /* Several labels a row, in place of one. A matrix, by row, holds regression targets or, with the option
  * "multi-label", a 0 or 1 for each class. Row r's list is labels[indptr[r]] to labels[indptr[r + 1] - 1]. */
-gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, const double *labels,
-                                         size_t rows, size_t columns);
+gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                         const void *labels, size_t rows, size_t columns);
 gpucd_status gpucd_data_set_label_lists(gpucd_context *context, gpucd_data *data, const double *labels,
                                         size_t rows, const int64_t *indptr);
 
-/* Makes the classes strings: each label is then a position among these. A model has them in byte order. */
+/* Makes the classes strings: a label that is a number is then a position among these. A model has them in
+ * byte order. */
 gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data, const char *const *names,
                                         size_t count);
 
-/* Says that the labels are classes even if they are numbers, so that more than two take softmax by default. A
- * model that gpucd_update begins has these `count` labels, which may be none, before it has seen a row. */
+/* Says that the labels are classes even if they are numbers, so that more than two take softmax by default.
+ * Those in an array must then be whole. A model that gpucd_update begins has these `count` labels, which may
+ * be none, before it has seen a row. */
 gpucd_status gpucd_data_set_classes(gpucd_context *context, gpucd_data *data, const double *labels,
                                     size_t count);
 void gpucd_data_free(gpucd_data *data);

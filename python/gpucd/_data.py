@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from ._library import Context, Handle, c_text, lib
+from ._pandas import is_pandas, to_table
 
 BY_ROW, BY_COLUMN = range(2)
 ON_HOST, ON_GPU = range(2)
@@ -25,6 +25,14 @@ _TYPES[np.dtype(bool)] = _TYPES[np.dtype("u1")]
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+class _Stream:
+    """An argument that points to an ArrowArrayStream."""
+
+    def __init__(self, source: Any) -> None:
+        self.capsule = source.__arrow_c_stream__()
+        self._as_parameter_ = ctypes.c_void_p(_capsule_pointer(self.capsule, b"arrow_array_stream"))
 
 
 def _detached(array: Any) -> Any:
@@ -92,14 +100,10 @@ class Data(Handle):
             self._take_array(X, known_names)
 
     def _take_table(self, frame: Any) -> None:
-        if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
-            frame = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-        reader = pa.RecordBatchReader.from_stream(frame)
+        reader = pa.RecordBatchReader.from_stream(to_table(frame) if is_pandas(frame, "DataFrame") else frame)
         self.names = reader.schema.names
         self.width = len(reader.schema)
-        capsule = reader.__arrow_c_stream__()
-        stream = _capsule_pointer(capsule, b"arrow_array_stream")
-        self.context.call(lib.gpucd_data_from_arrow, stream, self.place)
+        self.context.call(lib.gpucd_data_from_arrow, _Stream(reader), self.place)
 
     def _take_array(self, X: Any, names: Sequence[str] | None) -> None:
         if np.ma.is_masked(X):
@@ -163,14 +167,14 @@ class Data(Handle):
             self.place,
         )
 
-    def borrow(self, numbers: Any, dtype: type[np.generic] = np.float64) -> NDArray[Any]:
+    def borrow(self, numbers: Any, dtype: type[np.generic] | None = np.float64) -> NDArray[Any]:
         array = np.asarray(on_host(numbers))
         array = np.ascontiguousarray(_readable(array), dtype)
         self.borrowed.append(array)
         return array
 
     def set(self, name: str, numbers: Any) -> None:
-        """Gives each row a label, weight, offset or fold, unless `numbers` is None."""
+        """Gives each row a weight, offset or fold, unless `numbers` is None."""
         if numbers is None:
             return
         array = self.borrow(numbers)
@@ -178,8 +182,27 @@ class Data(Handle):
             raise ValueError(f"the {name} must be one number a row, but their shape is {array.shape}")
         self.context.call(lib.gpucd_data_set, self, name.encode(), array.ctypes.data, len(array))
 
-    def set_label_matrix(self, numbers: Any) -> None:
-        array = self.borrow(numbers)
-        if array.ndim != 2:
+    def set_labels(self, numbers: Any) -> None:
+        """One a row, or a matrix of them."""
+        array = self.borrow(numbers, None)
+        if array.ndim > 2:
             raise ValueError(f"y must have one or two dimensions, but its shape is {array.shape}")
-        self.context.call(lib.gpucd_data_set_label_matrix, self, array.ctypes.data, *array.shape)
+        function = lib.gpucd_data_set_label_numbers if array.ndim == 1 else lib.gpucd_data_set_label_matrix
+        self.context.call(function, self, _TYPES[array.dtype], array.ctypes.data, *array.shape)
+
+    def set_label_strings(self, strings: Any) -> None:
+        """NumPy's or Arrow's."""
+        if isinstance(strings, pa.ChunkedArray):
+            self.context.call(lib.gpucd_data_set_label_stream, self, _Stream(strings))
+            return
+        points = self.borrow(np.ascontiguousarray(strings, strings.dtype.newbyteorder("=")).view("u4"), None)
+        shape = (len(strings), strings.itemsize // points.itemsize)
+        self.context.call(
+            lib.gpucd_data_set_label_strings, self, _TYPES[points.dtype], points.ctypes.data, *shape
+        )
+
+    def set_label_lists(self, indptr: Any, labels: Any) -> None:
+        starts, listed = self.borrow(indptr, np.int64), self.borrow(labels)
+        self.context.call(
+            lib.gpucd_data_set_label_lists, self, listed.ctypes.data, len(starts) - 1, starts.ctypes.data
+        )

@@ -287,8 +287,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
                 raise ValueError("`classes` goes with y, and not with labels that X holds")
             data.context.call(lib.gpucd_data_set_classes, data, None, 0)
             return None
-        labels = Labels(y)
-        labels.give_to(data, start is not None and bool(start.class_names), None if start else classes)
+        labels = Labels(y, None if start else classes)
+        labels.give_to(data, start is not None and bool(start.class_names))
         if labels.width:
             values["multi_label"] = True
         elif isinstance(weights := values.get("class_weight"), dict) and labels.dtype.kind == "b":
@@ -297,12 +297,14 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def _take_outputs(self, model: Model, labels: Labels | None) -> None:
         classes: NDArray[Any] = np.array(model.class_names, object) if model.class_names else model.classes
-        if sorted(model.class_names) == TRUTHS and not (labels and labels.names):
+        if sorted(model.class_names) == TRUTHS and not (labels and labels.are_strings):
             classes = classes == "true"
         elif labels and not labels.width:
             classes = classes.astype(labels.dtype)
         elif not model.class_names and (classes == np.round(classes)).all() and abs(classes).max() <= 2**53:
             classes = classes.astype(np.int64)
+        if labels and labels.classes is not None and len(classes) > max(len(set(labels.classes)), 2):
+            raise ValueError("y has a label that is not among `classes`")
         # A label that no row has is not in the model, but keeps its column.
         self._columns = classes if labels and labels.width > len(classes) else None
         self.classes_ = np.arange(labels.width) if labels and labels.width else classes
@@ -372,11 +374,8 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
     def _give_labels(self, data: Data, y: Any, values: Values, start: Model | None, classes: Any) -> None:
         if start is None and "init" not in values:
             values.setdefault("loss", "squared")
-        targets = None if y is None else data.borrow(y)
-        if targets is not None and targets.ndim > 1:
-            data.set_label_matrix(targets)
-        else:
-            data.set("labels", targets)
+        if y is not None:
+            data.set_labels(y)
 
     def _take_outputs(self, model: Model, of_labels: None) -> None:
         if len(model.classes):

@@ -49,6 +49,46 @@ def test_matrices_are_not_copied(rows, form):
     assert peak < 100_000
 
 
+@pytest.mark.parametrize(
+    "make",
+    [np.asarray, lambda y: y.astype("u1"), lambda y: y.astype(str), lambda y: pd.Series(y.astype(str))],
+)
+def test_frames_and_labels_are_not_copied(make):
+    numbers = np.arange(100_000.0)
+    X, y = pd.DataFrame({"a": numbers % 5, "b": numbers % 7}), make(np.arange(len(numbers)) % 2)
+    pool, proxy = pa.default_memory_pool(), pa.proxy_memory_pool(pa.default_memory_pool())
+    pa.set_memory_pool(proxy)
+    tracemalloc.start()
+    gpucd.Classifier(passes=1).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    pa.set_memory_pool(pool)
+    assert peak + proxy.max_memory() < 100_000
+
+
+def test_every_type_of_pandas_reads_as_its_csv_does(rows):
+    X, y = rows
+    gaps = np.arange(len(y)) % 7 == 0
+    frame = pd.DataFrame(
+        {
+            "float": np.where(gaps, np.nan, X[:, 0]),
+            "truth": X[:, 1] > 1,
+            "nullable": pd.Series(X[:, 2], dtype="Int16").mask(gaps),
+            "maybe": pd.Series(X[:, 3] > 0, dtype="boolean").mask(np.roll(gaps, 1)),
+            "category": pd.Categorical.from_codes(X[:, 4].astype(int) - 1, ["c", "a", "b"]),
+            "interval": pd.cut(X[:, 0] + X[:, 1], [0, 2, 4, 6]),
+            "quarter": pd.PeriodIndex.from_ordinals(X[:, 1].astype(int), freq="Q"),
+            "mixed": [[1, "x", None, 2.5][int(k)] for k in X[:, 2]],
+            "sparse": pd.arrays.SparseArray(X[:, 3], fill_value=0),
+            "date": pd.Series(pd.to_datetime(np.arange(len(y)), unit="D")).mask(gaps),
+        }
+    )[1::2]
+    frame.assign(y=y[1::2]).to_csv("frame.csv", index=False)
+    ours, of_csv = gpucd.Regressor().fit(frame, y[1::2]), gpucd.Regressor(target="y").fit("frame.csv")
+    assert ours.coef_names_.tolist() == of_csv.coef_names_.tolist()
+    assert_allclose(ours.predict(frame), of_csv.predict("frame.csv"), atol=1e-6)
+
+
 def scores_of(text):
     return pd.read_csv(io.StringIO(text))["prediction"]
 
@@ -108,6 +148,15 @@ def test_an_index_is_no_feature_and_a_table_is_on_its_raw_scale(rows):
         lambda up: pl.Series(np.where(up, "b", "a")),
         lambda up: pa.array(np.where(up, "b", "a")),
         lambda up: np.where(up, 2, 1).astype(object),
+        lambda up: np.where(up, "a ", "a").astype(">U5").repeat(2)[::2],
+        lambda up: pd.Series(pd.Categorical(np.where(up, 7, 3))),
+        lambda up: pl.Series(np.where(up, "more than twelve bytes", "a"), dtype=pl.Categorical),
+        lambda up: pa.chunked_array(
+            [pa.array(["z", *np.where(up[:9], "b", "a")])[1:], np.where(up[9:], "b", "a")]
+        ),
+        lambda up: pa.chunked_array(
+            [pa.array(np.where(part, "b", "a")).dictionary_encode() for part in np.split(up, 100)]
+        ),
     ],
 )
 def test_predictions_are_the_labels_own_values(rows, make):
@@ -172,6 +221,13 @@ def with_cell(X, value):
         (lambda X, y: gpucd.Regressor(loss="logistic").fit(X, y > 0), "for a Classifier"),
         (lambda X, y: gpucd.Classifier(loss="squared").fit(X, y > 0), "is for a regression"),
         (lambda X, y: gpucd.Classifier().fit(X, ["a", "b", None] * 100), "row 3: it is missing"),
+        (
+            lambda X, y: gpucd.Classifier().fit(X, pd.Series(["a", None] * 150, dtype="category")),
+            "row 2: it is missing",
+        ),
+        (lambda X, y: gpucd.Classifier().fit(X, np.array(["a", "b", ""] * 100)), "row 3: a label is empty"),
+        (lambda X, y: gpucd.Classifier().fit(X, [0, 1, 0.5] * 100), "row 3: a class must be a whole number"),
+        (lambda X, y: gpucd.Classifier().fit(X, sparse.csr_array(X)), "only 0 and 1"),
         (lambda X, y: gpucd.Classifier().fit(X, (y > 0) + 2**60), re.escape("2^53")),
         (lambda X, y: gpucd.Regressor(ignore="z").fit(pd.DataFrame(X), y), "no column is named so"),
         (lambda X, y: gpucd.Regressor().fit("nowhere.svm"), "nowhere.svm: .*No such file"),

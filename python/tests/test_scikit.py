@@ -7,6 +7,7 @@ import gpucd
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
@@ -82,8 +83,9 @@ def test_a_first_batch_may_lack_classes(rows, classes):
     for _ in range(10):
         model.partial_fit(X, y)
     assert model.score(X, y) > 0.7
-    with pytest.raises(ValueError, match="not among `classes`"):
-        gpucd.Classifier().partial_fit(X, y, classes[:2])
+    for loss in (None, "softmax"):
+        with pytest.raises(ValueError, match=r"not among `classes`|neither of the model's classes"):
+            gpucd.Classifier(loss=loss).partial_fit(X, y, classes[:2])
     with pytest.raises(ValueError, match="update does not take `positive`"):
         gpucd.Classifier(positive=True).partial_fit(X, y, classes)
 
@@ -96,6 +98,7 @@ def test_a_label_that_no_row_has_keeps_its_column(rows):
     assert_allclose(model.predict_proba(X)[:, 2], last.predict_proba(X)[:, 1], atol=1e-5)
     assert_allclose(model.coef_[1:], [np.zeros(5), last.coef_[0]], atol=1e-5)
     assert not model.predict(X)[:, 1].any()
+    assert_array_equal(gpucd.Classifier().fit(X, sparse.coo_array(labels)).coef_, model.coef_)
 
 
 def test_validation_and_folds_choose_a_penalty(rows):

@@ -118,11 +118,22 @@ gpucd_status gpucd_data_from_sparse(gpucd_context *context, gpucd_order order, s
     return from_arrays(context, order, &arrays, data, &err);
 }
 
-static void take_batches(struct ArrowArrayStream *stream, cd_frame *frame, cd_error *err)
+static void release_frame(cd_frame *frame)
 {
+    for (size_t i = 0; i < frame->count; i++)
+        frame->batches[i].release(&frame->batches[i]);
+    if (frame->schema.release)
+        frame->schema.release(&frame->schema);
+    free(frame->batches);
+    *frame = (cd_frame){0};
+}
+
+/* Releases the stream. After a failure the frame is empty. */
+static cd_status take_batches(struct ArrowArrayStream *stream, cd_frame *frame, cd_error *err)
+{
+    if (!stream || !stream->release)
+        return cd_fail_usage(err, "the stream is NULL, or has been released");
     bool has_failed = stream->get_schema(stream, &frame->schema) != 0;
-    if (!has_failed && strcmp(frame->schema.format, "+s") != 0)
-        cd_fail_usage(err, "the stream has a single array, and not the columns of a table");
     while (!has_failed && err->status == CD_OK &&
            cd_reserve(&frame->batches, &frame->capacity, frame->count + 1, sizeof *frame->batches, err) ==
                CD_OK) {
@@ -134,40 +145,82 @@ static void take_batches(struct ArrowArrayStream *stream, cd_frame *frame, cd_er
     const char *cause = has_failed ? stream->get_last_error(stream) : NULL;
     if (has_failed)
         cd_fail(err, "the stream failed: %s", cause ? cause : "it gave no cause");
+    stream->release(stream);
+    if (err->status != CD_OK)
+        release_frame(frame);
+    return err->status;
 }
 
 gpucd_status gpucd_data_from_arrow(gpucd_context *context, struct ArrowArrayStream *stream, gpucd_data **data)
 {
     cd_error err = {0};
     cd_enter(context);
-    const bool is_open = stream && stream->release;
-    if (!is_open)
-        cd_fail_usage(&err, "the stream is NULL, or has been released");
-    *data = is_open ? cd_allocate(1, sizeof **data, &err) : NULL;
+    cd_frame frame = {0};
+    if (take_batches(stream, &frame, &err) == CD_OK && strcmp(frame.schema.format, "+s") != 0)
+        cd_fail_usage(&err, "the stream has a single array, and not the columns of a table");
+    *data = cd_allocate(1, sizeof **data, &err);
     if (*data) {
-        take_batches(stream, &(*data)->frame, &err);
+        (*data)->frame = frame;
         (*data)->rows.frame = &(*data)->frame;
+    } else {
+        release_frame(&frame);
     }
-    if (is_open)
-        stream->release(stream);
     return deliver(context, data, &err);
 }
 
-static gpucd_status set_labels(gpucd_context *context, gpucd_data *data, cd_tensor array, cd_tensor indptr,
+static gpucd_status set_labels(gpucd_context *context, gpucd_data *data, cd_label_source labels,
                                const cd_error *err)
 {
     cd_enter(context);
+    labels.name = "the labels";
+    labels.names = &data->class_names;
+    labels.are_classes = data->rows.labels.are_classes;
     if (err->status == CD_OK)
-        data->rows.labels = (cd_label_source){"the labels", array, indptr, &data->class_names};
+        data->rows.labels = labels;
     return cd_leave(context, err);
 }
 
-gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, const double *labels,
-                                         size_t rows, size_t columns)
+static cd_tensor matrix_of(gpucd_type type, const void *labels, size_t rows, size_t columns, cd_error *err)
+{
+    const cd_tensor cells = vector_of("labels", type, labels, rows * columns, err);
+    return (cd_tensor){cells.name, cells.type, 2, {rows, columns}, cells.data};
+}
+
+gpucd_status gpucd_data_set_label_numbers(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                          const void *labels, size_t rows)
 {
     cd_error err = {0};
-    const double *cells = vector_of("labels", GPUCD_F64, labels, rows * columns, &err).data;
-    return set_labels(context, data, (cd_tensor){"labels", CD_F64, 2, {rows, columns}, cells}, (cd_tensor){0},
+    return set_labels(context, data,
+                      (cd_label_source){.array = vector_of("labels", type, labels, rows, &err)}, &err);
+}
+
+gpucd_status gpucd_data_set_label_strings(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                          const void *labels, size_t rows, size_t length)
+{
+    cd_error err = {0};
+    if (type != GPUCD_U8 && type != GPUCD_U32)
+        cd_fail_usage(&err, "strings are made of GPUCD_U8 or GPUCD_U32");
+    const cd_tensor strings = matrix_of(type, labels, rows, length, &err);
+    return set_labels(context, data, (cd_label_source){.array = strings, .holds_strings = true}, &err);
+}
+
+gpucd_status gpucd_data_set_label_stream(gpucd_context *context, gpucd_data *data,
+                                         struct ArrowArrayStream *stream)
+{
+    cd_error err = {0};
+    cd_frame column = {0};
+    if (take_batches(stream, &column, &err) == CD_OK) {
+        release_frame(&data->label_column);
+        data->label_column = column;
+    }
+    return set_labels(context, data, (cd_label_source){.column = &data->label_column}, &err);
+}
+
+gpucd_status gpucd_data_set_label_matrix(gpucd_context *context, gpucd_data *data, gpucd_type type,
+                                         const void *labels, size_t rows, size_t columns)
+{
+    cd_error err = {0};
+    return set_labels(context, data, (cd_label_source){.array = matrix_of(type, labels, rows, columns, &err)},
                       &err);
 }
 
@@ -177,7 +230,10 @@ gpucd_status gpucd_data_set_label_lists(gpucd_context *context, gpucd_data *data
     cd_error err = {0};
     const cd_tensor starts = vector_of("indptr", GPUCD_I64, indptr, rows + 1, &err);
     const size_t count = starts.data ? (size_t)CD_MAX(indptr[rows], 0) : 0;
-    return set_labels(context, data, vector_of("labels", GPUCD_F64, labels, count, &err), starts, &err);
+    return set_labels(
+        context, data,
+        (cd_label_source){.array = vector_of("labels", GPUCD_F64, labels, count, &err), .indptr = starts},
+        &err);
 }
 
 gpucd_status gpucd_data_set_class_names(gpucd_context *context, gpucd_data *data, const char *const *names,
@@ -201,8 +257,10 @@ gpucd_status gpucd_data_set_classes(gpucd_context *context, gpucd_data *data, co
     cd_error err = {0};
     cd_enter(context);
     const cd_tensor classes = vector_of("labels", GPUCD_F64, labels, count, &err);
-    if (classes.data && cd_tensor_check_finite(&classes, "the classes", &err) == CD_OK)
+    if (classes.data && cd_tensor_check_finite(&classes, "the classes", &err) == CD_OK) {
         data->rows.classes = (cd_numbers){"the classes", classes.data, count};
+        data->rows.labels.are_classes = true;
+    }
     return cd_leave(context, &err);
 }
 
@@ -217,8 +275,7 @@ gpucd_status gpucd_data_set(gpucd_context *context, gpucd_data *data, const char
                  {"the folds", &data->rows.folds}};
     cd_error err = {0};
     if (strcmp(name, "labels") == 0)
-        return set_labels(context, data, vector_of(name, GPUCD_F64, numbers, count, &err), (cd_tensor){0},
-                          &err);
+        return gpucd_data_set_label_numbers(context, data, GPUCD_F64, numbers, count);
     cd_enter(context);
     size_t i = 0;
     while (i < CD_LENGTH(lists) && strcmp(name, lists[i].title + strlen("the ")) != 0)
@@ -235,11 +292,8 @@ void gpucd_data_free(gpucd_data *data)
 {
     if (!data)
         return;
-    for (size_t i = 0; i < data->frame.count; i++)
-        data->frame.batches[i].release(&data->frame.batches[i]);
-    if (data->frame.schema.release)
-        data->frame.schema.release(&data->frame.schema);
-    free(data->frame.batches);
+    release_frame(&data->frame);
+    release_frame(&data->label_column);
     cd_pool_free(&data->paths);
     cd_name_list_free(&data->class_names);
     free(data);

@@ -29,7 +29,7 @@ struct gpucd_options {
 struct gpucd_data {
     cd_data rows;
     cd_matrix_arrays arrays;
-    cd_frame frame;
+    cd_frame frame, label_column;
     cd_pool paths;
     cd_name_list class_names;
 };

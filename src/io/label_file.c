@@ -7,6 +7,7 @@
 #include "io/text/scan.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
 
 static size_t row_of(const cd_stated_labels *stated, size_t value)
 {
@@ -87,7 +88,18 @@ static cd_status take_strings(const cd_tensor *array, cd_stated_labels *stated, 
     stated->width = 1;
     stated->values = cd_allocate(stated->count, sizeof *stated->values, err);
     cd_error cause = {0};
+    /* Most strings are the same bytes as an earlier one, which spares encoding them. */
+    enum { REMEMBERED = 1024 };
+    size_t earlier_rows[REMEMBERED] = {0};
+    const size_t bytes = length * cd_dtypes[array->type].size;
+    const char *cells = array->data;
     for (size_t row = 0; err->status == CD_OK && row < stated->rows; row++) {
+        size_t *earlier = &earlier_rows[XXH3_64bits(cells + row * bytes, bytes) % REMEMBERED];
+        if (row > 0 && memcmp(cells + *earlier * bytes, cells + row * bytes, bytes) == 0) {
+            stated->values[row] = stated->values[*earlier];
+            continue;
+        }
+        *earlier = row;
         char name[CD_MAX_NAME_BYTES + sizeof(uint32_t)], *end = name;
         size_t size = length;
         while (size > 0 && cd_tensor_integer(array, row * length + size - 1) == 0)
@@ -142,13 +154,33 @@ static cd_status read_file(const char *path, cd_label_format format, size_t most
     return err->status;
 }
 
+/* Past 2^53, two whole numbers may have become one double. */
+static cd_status check_whole(const cd_stated_labels *stated, cd_error *err)
+{
+    for (size_t i = 0; i < stated->count; i++) {
+        if (fabs(stated->values[i]) >= 0x1p53)
+            return fail_value(
+                stated, i, "a class that is a number must be under 2^53 in size; give it as a string", err);
+        if (stated->values[i] != (double)(int64_t)stated->values[i])
+            return fail_value(
+                stated, i,
+                "a class must be a whole number or a string; continuous labels are for a regression", err);
+    }
+    return CD_OK;
+}
+
 static cd_status take_arrays(const cd_label_source *source, cd_stated_labels *stated, cd_error *err)
 {
-    if (take_numbers(&source->array, &source->indptr, false, stated, err) != CD_OK ||
-        (source->names && cd_name_list_copy(source->names, &stated->names, err) != CD_OK))
+    if (source->names && cd_name_list_copy(source->names, &stated->names, err) != CD_OK)
         return err->status;
-    stated->is_matrix = source->array.rank == 2 && !stated->start;
-    return CD_OK;
+    if (source->column)
+        return cd_read_label_column(source->column, stated, err);
+    if (source->holds_strings)
+        return take_strings(&source->array, stated, err);
+    stated->is_matrix = source->array.rank == 2 && !source->indptr.data;
+    return take_numbers(&source->array, &source->indptr, false, stated, err) == CD_OK && source->are_classes
+               ? check_whole(stated, err)
+               : err->status;
 }
 
 /* A matrix of 0 and 1 lists the columns that hold 1; any other row is a list of one. */
@@ -282,7 +314,7 @@ cd_status cd_labels_read(const cd_label_source *source, cd_label_format format, 
 {
     cd_stated_labels stated = {.name = cd_path_name(source->name)};
     *labels = (cd_labels){0};
-    if (source->array.data)
+    if (cd_labels_are_in_memory(source))
         take_arrays(source, &stated, err);
     else
         read_file(source->name, format, most_rows, &stated, err);

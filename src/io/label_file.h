@@ -3,6 +3,7 @@
 
 #include "base/name_list.h"
 #include "io/file/stream.h"
+#include "io/tabular/arrow_abi.h"
 #include "io/tensor/tensor.h"
 #include "model/outputs.h"
 
@@ -13,8 +14,16 @@ typedef struct {
     const char *name;
     cd_tensor array;           /* [rows] or [rows, columns]; with `indptr`, all the lists end to end */
     cd_tensor indptr;          /* [rows + 1], or absent */
-    const cd_name_list *names; /* if there are any, the array holds positions among them */
+    const cd_name_list *names; /* of classes. If there are any, numbers are positions among them */
+    bool holds_strings;        /* each row of the array is one, as in NumPy */
+    bool are_classes;          /* so the array's numbers must be whole */
+    const cd_frame *column;    /* of strings, in place of the array */
 } cd_label_source;
+
+static inline bool cd_labels_are_in_memory(const cd_label_source *source)
+{
+    return source->array.data || source->column;
+}
 
 typedef struct {
     bool multi_label; /* labels are lists; a matrix of 0 and 1 has a column for each class */
@@ -62,3 +71,6 @@ cd_status cd_read_label_text(cd_stream *stream, bool as_lists, bool as_names, si
 
 /* Returns the name's position in `names`, to which it is added if it is new. A failure names no place. */
 int cd_add_class_name(cd_name_list *names, const char *name, size_t size, cd_error *err);
+
+/* label_arrow.c. Adds to the names that `stated` has. */
+cd_status cd_read_label_column(const cd_frame *column, cd_stated_labels *stated, cd_error *err);

@@ -125,7 +125,7 @@ Test(backend_library, rows_may_have_named_classes_lists_or_several_targets)
                  {"alpha=9 multi-label=true", "", "ash", 2, {0.75, 0.25}},
                  {"alpha=9", "top=1", "ash", 2, {0, 0.5}}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_ok(i < 2    ? gpucd_data_set_label_matrix(context, data, *marks, 4, 2)
+        assert_ok(i < 2    ? gpucd_data_set_label_matrix(context, data, GPUCD_F64, *marks, 4, 2)
                   : i == 2 ? gpucd_data_set_label_lists(context, data, listed, 4, starts)
                            : gpucd_data_set(context, data, "labels", classes, 4));
         assert_ok(

@@ -58,7 +58,7 @@ cd_status cd_once_sort_files(const cd_call *call, const cd_input *input, cd_mode
                              size_t *count, cd_error *err)
 {
     const cd_options *options = call->options;
-    if (options->data.arrays || options->data.labels.array.data)
+    if (options->data.arrays || cd_labels_are_in_memory(&options->data.labels))
         return cd_fail_usage(err, "--once remembers files, and cannot take arrays");
     const size_t files = cd_input_file_count(input);
     if (files > CD_REMEMBERED_FILES)
