@@ -73,8 +73,6 @@ void cli_process_prepare(void)
 {
     occupy_closed_streams();
     catch_signals();
-    /* Otherwise OpenBLAS starts a spinning thread on every core as it loads, which we never use. */
-    (void)setenv("OPENBLAS_NUM_THREADS", "1", 1);
     /* CUDA starts some 70 ms sooner with two hardware queues than with its usual eight. */
     (void)setenv("CUDA_DEVICE_MAX_CONNECTIONS", "2", 0);
 }
