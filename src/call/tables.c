@@ -161,6 +161,12 @@ static cd_table_use use_of(const cd_call *call, const cd_input *input, bool surv
 cd_status cd_call_learn_table(const cd_call *call, cd_input *input, const cd_model *start,
                               cd_encoding **encoding, cd_error *err)
 {
+    return cd_call_learn_table_into(call, input, start, NULL, encoding, err);
+}
+
+cd_status cd_call_learn_table_into(const cd_call *call, cd_input *input, const cd_model *start,
+                                   const cd_row_sink *early_rows, cd_encoding **encoding, cd_error *err)
+{
     const cd_options *options = call->options;
     const cd_loss_kind loss =
         options->given[OPT_LOSS] || !start ? (cd_loss_kind)options->loss : start->loss.kind;
@@ -170,9 +176,11 @@ cd_status cd_call_learn_table(const cd_call *call, cd_input *input, const cd_mod
     use.needs_number_labels =
         (options->given[OPT_LOSS] || start) && !cd_needs_classes(cd_losses[loss].labels);
     use.weights = options->data.weights;
+    use.early_rows = early_rows;
     cd_tabular *table = cd_tabular_open(input, &use, err);
     if (!table ||
-        cd_tabular_survey(table, makes_encoding(options, start) ? NULL : start, encoding, err) != CD_OK)
+        cd_tabular_survey(table, makes_encoding(options, start) ? NULL : start, encoding, err) != CD_OK ||
+        cd_tabular_has_given_rows(table))
         return err->status;
     return cd_tabular_encode_by(table, *encoding, cd_input_label_names(input), true, err);
 }

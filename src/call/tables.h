@@ -26,6 +26,10 @@ bool cd_has_several_targets(const cd_options *options, const cd_encoding *encodi
 cd_status cd_call_learn_table(const cd_call *call, cd_input *input, const cd_model *start,
                               cd_encoding **encoding, cd_error *err);
 
+/* The same, but the survey may give the rows itself, as cd_tabular_has_given_rows tells. */
+cd_status cd_call_learn_table_into(const cd_call *call, cd_input *input, const cd_model *start,
+                                   const cd_row_sink *early_rows, cd_encoding **encoding, cd_error *err);
+
 /* Has the input give rows by an encoding, as in cd_tabular_encode_by. */
 cd_status cd_call_apply_table(const cd_call *call, cd_input *input, const cd_encoding *encoding,
                               const cd_name_list *names, bool learns, cd_table_hooks hooks, cd_error *err);

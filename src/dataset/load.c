@@ -73,14 +73,19 @@ static cd_status take_piece(void *context, int worker, const cd_rows *rows, cd_e
     return cd_loader_add(load->loader, worker, rows, held_out, err);
 }
 
+static void count_bad_rows(const cd_call *call, cd_input *input)
+{
+    if (call->options->bad_rows == CD_SKIP_BAD_ROWS)
+        cd_count_bad_rows(call, input);
+}
+
 static cd_status read_source(loading *load, cd_training_source *source, cd_error *err)
 {
     load->source = source;
     load->bytes = 0;
     if (cd_input_read(source->input, &(cd_row_sink){.context = load, .process = take_piece}, err) != CD_OK)
         return err->status;
-    if (load->call->options->bad_rows == CD_SKIP_BAD_ROWS)
-        cd_count_bad_rows(load->call, source->input);
+    count_bad_rows(load->call, source->input);
     return CD_OK;
 }
 
@@ -102,14 +107,44 @@ static cd_status take_names(const cd_call *call, cd_training_data *data, cd_erro
     return err->status;
 }
 
+/* Forgets any rows that it has. */
+static cd_status start_afresh(loading *load, cd_error *err)
+{
+    const int workers = load->call->options->threads;
+    cd_loader_free(load->loader);
+    load->loader = cd_loader_new(load->data->devices, workers, err);
+    for (int worker = 0; load->labels && worker < workers; worker++)
+        load->labels[worker] = (cd_label_set){.limit = CD_MAX_CLASSES};
+    cd_origins_free(&load->data->training.origins);
+    load->data->training.origins = (cd_origins){0};
+    return err->status;
+}
+
+static cd_status read_table(loading *load, cd_error *err)
+{
+    const cd_call *call = load->call;
+    cd_training_data *data = load->data;
+    cd_input *input = data->training.input;
+    const cd_row_sink sink = {.context = load, .process = take_piece};
+    load->source = &data->training;
+    cd_phase(call->events, "survey");
+    if (cd_call_learn_table_into(call, input, data->start, &sink, &data->encoding, err) != CD_OK)
+        return err->status;
+    cd_phase(call->events, "load");
+    if (cd_tabular_has_given_rows(cd_tabular_of(input)))
+        count_bad_rows(call, input);
+    else if (start_afresh(load, err) == CD_OK && read_source(load, &data->training, err) == CD_OK)
+        cd_tabular_add_names(cd_tabular_of(input), data->encoding, err);
+    return err->status;
+}
+
 static cd_status read_sources(loading *load, cd_error *err)
 {
     const cd_call *call = load->call;
     cd_training_data *data = load->data;
-    if (read_source(load, &data->training, err) != CD_OK || take_names(call, data, err) != CD_OK ||
-        (data->encoding &&
-         cd_tabular_add_names(cd_tabular_of(data->training.input), data->encoding, err) != CD_OK) ||
-        !data->validation.input)
+    if ((cd_has_table(call->options, data->start) ? read_table(load, err)
+                                                  : read_source(load, &data->training, err)) != CD_OK ||
+        take_names(call, data, err) != CD_OK || !data->validation.input)
         return err->status;
     if (data->encoding && cd_call_apply_table(call, data->validation.input, data->encoding, &data->names,
                                               false, (cd_table_hooks){0}, err) != CD_OK)
@@ -135,15 +170,10 @@ static cd_status load_rows(const cd_call *call, cd_loss_kind loss, cd_training_d
 {
     const int workers = call->options->threads;
     cd_label_set all = {.limit = CD_MAX_CLASSES};
-    loading load = {.call = call,
-                    .data = data,
-                    .loader = cd_loader_new(data->devices, workers, err),
-                    .has_lanes = has_lanes(call->options, loss)};
+    loading load = {.call = call, .data = data, .has_lanes = has_lanes(call->options, loss)};
     if (may_be_softmax(call, data, loss))
         load.labels = cd_allocate((size_t)workers, sizeof *load.labels, err);
-    for (int worker = 0; load.labels && worker < workers; worker++)
-        load.labels[worker].limit = all.limit;
-    if (err->status != CD_OK || read_sources(&load, err) != CD_OK)
+    if (start_afresh(&load, err) != CD_OK || read_sources(&load, err) != CD_OK)
         goto done;
 
     cd_phase(call->events, "columns");
@@ -212,15 +242,10 @@ static const char *name_of(const cd_data *data)
 cd_status cd_training_data_load(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
 {
     const cd_host_columns *columns = NULL;
-    if (cd_has_table(call->options, data->start)) {
-        cd_phase(call->events, "survey");
-        if (cd_call_learn_table(call, data->training.input, data->start, &data->encoding, err) != CD_OK)
-            return err->status;
-        cd_phase(call->events, "load");
-    }
-    if (load_dense(call, loss, data, err) != CD_OK ||
-        (!data->set && !data->validation.input &&
-         cd_input_columns(data->training.input, &columns, err) != CD_OK))
+    if (!cd_has_table(call->options, data->start) &&
+        (load_dense(call, loss, data, err) != CD_OK ||
+         (!data->set && !data->validation.input &&
+          cd_input_columns(data->training.input, &columns, err) != CD_OK)))
         return err->status;
     if (!data->set &&
         (columns ? load_columns(call, loss, data, columns, err) : load_rows(call, loss, data, err)) != CD_OK)

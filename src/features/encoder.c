@@ -16,6 +16,8 @@ typedef struct {
     uint32_t *lacking; /* a block's entries whose keys are new */
     size_t number_capacity, end_capacity, lacking_capacity;
 
+    bool has_entered; /* the set of keys */
+
     size_t rows, row_capacity;
     double *of_row[ROW_NUMBERS];
     uint32_t *lines, *start;
@@ -248,7 +250,7 @@ static void take_row(const cd_tabular *table, const cd_cell_block *block, size_t
                      cd_input_piece *piece)
 {
     const cd_row row = {table, &table->bindings[piece->source], block->cells + index * block->header->width,
-                        o->numbers};
+                        o->numbers, index};
     const uint32_t line = block->lines[index];
     cd_row_verdict verdict = {CD_IS_ABSENT, 0};
     if (!block->is_malformed &&
@@ -300,7 +302,7 @@ static cd_status name_new_keys(const cd_tabular *table, const cd_binding *bindin
             continue;
         while (o->ends[index] <= entry)
             index++;
-        const cd_row row = {table, binding, block->cells + index * block->header->width, o->numbers};
+        const cd_row row = {table, binding, block->cells + index * block->header->width, o->numbers, index};
         const size_t place = entry - (index > 0 ? o->ends[index - 1] : first);
         if (cd_name_level(encoder->recipe, &row, place, entries->keys[entry], entries->worker, err))
             continue;
@@ -318,8 +320,11 @@ static void take_block(void *context, const cd_cell_block *block, cd_input_piece
     output *o = &encoder->outputs[piece->worker];
     if (make_room(table, o, block->count, &piece->err) != CD_OK)
         return;
-    if (encoder->learns)
+    /* Not as the piece begins, for it may then wait on another worker's. */
+    if (encoder->learns && !o->has_entered)
         cd_key_set_enter(encoder->keys);
+    o->has_entered = encoder->learns;
+    cd_hash_levels(encoder->recipe, table, &table->bindings[piece->source], block, &o->entries, &piece->err);
     const size_t first = o->entries.count;
     for (size_t row = 0; row < block->count && piece->err.status == CD_OK; row++) {
         take_row(table, block, row, o, piece);
@@ -332,14 +337,16 @@ static void take_block(void *context, const cd_cell_block *block, cd_input_piece
         o->rows = 0;
         cd_error_pass(&piece->err, &failure);
     }
-    cd_key_set_leave(encoder->keys);
 }
 
 static void end_piece(void *context, cd_input_piece *piece)
 {
     const cd_tabular *table = context;
-    const output *o = &table->encoder->outputs[piece->worker];
+    output *o = &table->encoder->outputs[piece->worker];
     const size_t *with = table->with_role;
+    if (o->has_entered)
+        cd_key_set_leave(table->encoder->keys);
+    o->has_entered = false;
     if (o->rows == 0)
         return;
     const bool flags = table->input->options.bad_rows == CD_BAD_ROWS_FLAG;

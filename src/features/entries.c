@@ -37,11 +37,19 @@ typedef struct {
         uint64_t reference;
         double centre;
     };
-    double inverse_scale;
+    union {
+        double inverse_scale;
+        struct {
+            uint32_t place; /* among the categories */
+            uint32_t run;   /* the terms from this one on that are categories without a reference */
+        };
+    };
 } shortcut;
 
 struct cd_recipe {
-    shortcut *shortcuts; /* for each term, and one more */
+    shortcut *shortcuts;  /* for each term, and one more */
+    uint32_t *categories; /* the terms whose shortcuts have the method LEVEL */
+    size_t category_count;
     const cd_encoding *encoding;
     cd_key_set *words;
     bool learns, has_values;
@@ -121,9 +129,10 @@ static shortcut shortcut_of(step s)
 {
     const factor *f = s.factors;
     if (s.count == 1 && f->method == LEVEL)
-        return (shortcut){LEVEL, (uint32_t)f->column, f->seed, {.reference = f->reference}, 0};
+        return (shortcut){LEVEL, (uint32_t)f->column, f->seed, {.reference = f->reference}, {0}};
     if (s.count == 1 && f->method == SLOPE && f->unit == 1)
-        return (shortcut){SLOPE, (uint32_t)f->column, f->value_key, {.centre = f->centre}, f->inverse_scale};
+        return (shortcut){
+            SLOPE, (uint32_t)f->column, f->value_key, {.centre = f->centre}, {f->inverse_scale}};
     return (shortcut){.method = NO_SHORTCUT};
 }
 
@@ -157,6 +166,16 @@ static int *find_code_widths(cd_recipe *r, cd_error *err)
     return widths;
 }
 
+static void list_categories(cd_recipe *r)
+{
+    for (size_t t = 0; t < r->encoding->term_count; t++)
+        if (r->shortcuts[t].method == LEVEL)
+            r->categories[r->shortcuts[t].place = (uint32_t)r->category_count++] = (uint32_t)t;
+    for (shortcut *s = r->shortcuts + r->encoding->term_count; s-- > r->shortcuts;)
+        if (s->method == LEVEL && s->reference == 0)
+            s->run = 1 + (s[1].method == LEVEL ? s[1].run : 0);
+}
+
 cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool learns, cd_error *err)
 {
     cd_recipe *r = cd_allocate(1, sizeof *r, err);
@@ -168,6 +187,7 @@ cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool le
         count += (size_t)encoding->terms[t].count;
     r->steps = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->steps, err);
     r->shortcuts = cd_pool_allocate(&r->pool, encoding->term_count + 1, sizeof *r->shortcuts, err);
+    r->categories = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->categories, err);
     r->code_widths = find_code_widths(r, err);
     factor *next = cd_pool_allocate(&r->pool, count, sizeof *next, err);
     for (size_t t = 0; t < encoding->term_count && err->status == CD_OK; t++) {
@@ -179,6 +199,7 @@ cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool le
     }
     if (err->status == CD_OK) {
         r->shortcuts[encoding->term_count].method = NO_SHORTCUT;
+        list_categories(r);
         return r;
     }
     cd_recipe_free(r);
@@ -247,11 +268,12 @@ typedef struct {
 
 /* A typed number has lost the zeros of a code such as 007, as in a frame that was read from the training
  * file. */
-static cd_cell category_of(const task *t, const factor *f, char buffer[CD_SPELLING_BYTES])
+static cd_cell category_of(const cd_recipe *recipe, const cd_row *row, size_t column,
+                           char buffer[CD_SPELLING_BYTES])
 {
-    const cd_cell *cell = cell_of(t->row, f),
-                  level = cd_level_of(t->row->table, t->row->binding, cell, buffer);
-    const size_t width = (size_t)t->recipe->code_widths[f->column];
+    const cd_cell *cell = &row->cells[row->binding->columns[column].position],
+                  level = cd_level_of(row->table, row->binding, cell, buffer);
+    const size_t width = (size_t)recipe->code_widths[column];
     if (cell->type == CD_CELL_TEXT || level.size == 0 || level.size >= width)
         return level;
     for (size_t i = 0; i < level.size; i++)
@@ -275,7 +297,8 @@ static feature feature_of(const task *t, const factor *f, char buffer[CD_SPELLIN
         return (feature){f->keys[bin], 1, cd_text_cell(f->names[bin], t->names ? strlen(f->names[bin]) : 0)};
     }
     const char *part = f->method == DATE_PART ? cd_date_level(row->numbers[f->column], f->part) : NULL;
-    const cd_cell level = part ? cd_text_cell(part, strlen(part)) : category_of(t, f, buffer);
+    const cd_cell level =
+        part ? cd_text_cell(part, strlen(part)) : category_of(t->recipe, row, f->column, buffer);
     return (feature){cd_level_key(f->seed, level.text, level.size), 1, level};
 }
 
@@ -406,31 +429,73 @@ static void put_term(const task *t, step s)
         put(t, f->missing_key, 1, "", 0);
 }
 
-/* Takes the terms from `term` on while they are of the two usual sorts, and returns the first that is not. */
-static __attribute__((flatten, noinline)) size_t put_plain_terms(const cd_recipe *recipe, const cd_row *row,
-                                                                 size_t term, cd_entries *e)
+static __attribute__((noinline)) uint64_t hash_any_level(const cd_recipe *recipe, const cd_row *row,
+                                                         const shortcut *s)
 {
-    const cd_bound_column *columns = row->binding->columns;
-    const cd_cell *cells = row->cells;
+    char buffer[CD_SPELLING_BYTES];
+    const cd_cell level = category_of(recipe, row, s->column, buffer);
+    return cd_level_key(s->key, level.text, level.size);
+}
+
+/* Takes cells while they are plain levels, and returns how many it took. */
+static __attribute__((flatten, noinline)) size_t hash_plain_levels(uint64_t seed, const cd_cell *cell,
+                                                                   size_t width, size_t count, uint64_t *key,
+                                                                   size_t stride)
+{
+    size_t left = count;
+    for (; left > 0 && cd_is_plain_level(cell); left--, cell += width, key += stride)
+        *key = cd_level_key(seed, cell->text, CD_MIN(cell->size, sizeof(cd_bytes)));
+    return count - left;
+}
+
+cd_status cd_hash_levels(const cd_recipe *recipe, const cd_tabular *table, const cd_binding *binding,
+                         const cd_cell_block *block, cd_entries *e, cd_error *err)
+{
+    const size_t stride = recipe->category_count, width = block->header->width;
+    if (cd_reserve(&e->level_keys, &e->level_key_capacity, block->count * stride + 1, sizeof *e->level_keys,
+                   err) != CD_OK)
+        return err->status;
+    for (size_t place = 0; place < stride; place++) {
+        const shortcut *s = &recipe->shortcuts[recipe->categories[place]];
+        const cd_cell *column = block->cells + binding->columns[s->column].position;
+        uint64_t *keys = e->level_keys + place;
+        for (size_t i = 0; i < block->count; i++) {
+            if (table->missing_count == 0)
+                i += hash_plain_levels(s->key, column + i * width, width, block->count - i, keys + i * stride,
+                                       stride);
+            if (i < block->count)
+                keys[i * stride] =
+                    hash_any_level(recipe, &(cd_row){table, binding, block->cells + i * width, NULL, i}, s);
+        }
+    }
+    return CD_OK;
+}
+
+/* Takes the terms from `term` on while they are of the two usual sorts, and returns the first that is not. */
+static __attribute__((noinline)) size_t put_plain_terms(const cd_recipe *recipe, const cd_row *row,
+                                                        size_t term, cd_entries *e)
+{
     const double *numbers = row->numbers;
-    const bool has_spellings = row->table->missing_count > 0;
+    const uint64_t *level_keys = e->level_keys + row->index * recipe->category_count;
     uint64_t *keys = e->keys + e->count;
     float *values = e->values + e->count;
     const shortcut *next = recipe->shortcuts + term;
-    for (;; next++) {
+    for (;;) {
         if (next->method == SLOPE && !isnan(numbers[next->column])) {
             *keys++ = next->key;
             *values++ = (float)((numbers[next->column] - next->centre) * next->inverse_scale);
+            next++;
             continue;
         }
-        const cd_cell *cell = next->method == LEVEL ? &cells[columns[next->column].position] : NULL;
-        if (!cell || has_spellings || !cd_is_plain_level(cell))
+        if (next->method != LEVEL)
             break;
-        const uint64_t key = cd_level_key(next->key, cell->text, CD_MIN(cell->size, sizeof(cd_bytes)));
-        if (key != next->reference) {
-            *keys++ = key;
-            *values++ = 1;
-        }
+        const size_t count = next->run > 0 ? next->run : level_keys[next->place] != next->reference;
+        memcpy(keys, level_keys + next->place, count * sizeof *keys);
+        for (size_t i = 0; recipe->has_values && i < count; i++)
+            values[i] = 1;
+        keys += count;
+        values += count;
+        next += CD_MAX(next->run, 1);
     }
     e->count = (size_t)(keys - e->keys);
     return (size_t)(next - recipe->shortcuts);
@@ -472,5 +537,6 @@ void cd_entries_free(cd_entries *entries)
     free(entries->values);
     free(entries->sizes);
     free(entries->levels);
+    free(entries->level_keys);
     cd_tokens_free(&entries->tokens);
 }

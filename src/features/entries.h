@@ -24,7 +24,8 @@ typedef struct {
     cd_tokens tokens;
     double *sizes; /* of the tokens */
     char *levels;
-    size_t size_capacity, level_capacity;
+    uint64_t *level_keys; /* of a block's categories, by row */
+    size_t size_capacity, level_capacity, level_key_capacity;
 } cd_entries;
 
 /* A row that suits its columns, with the numbers that cd_read_row gave. */
@@ -33,7 +34,12 @@ typedef struct {
     const cd_binding *binding;
     const cd_cell *cells;
     const double *numbers;
+    size_t index; /* in its block */
 } cd_row;
+
+/* Before a block's rows are added: hashes its categories, which is quickest by column. */
+cd_status cd_hash_levels(const cd_recipe *recipe, const cd_tabular *table, const cd_binding *binding,
+                         const cd_cell_block *block, cd_entries *entries, cd_error *err);
 
 /* Appends the row's entries. If it `names`, gives the recipe's set the names of those that it lacks. The
  * worker has entered that set. */

@@ -76,6 +76,7 @@ struct cd_tabular {
     size_t kept_count;
 
     struct cd_survey *survey;
+    bool has_given_rows;
     struct cd_encoder *encoder;
 };
 
@@ -128,19 +129,25 @@ bool cd_is_declared_missing(const cd_tabular *table, const cd_cell *cell);
 cd_cell cd_spell_level(const cd_tabular *table, const cd_binding *binding, const cd_cell *cell,
                        char buffer[CD_SPELLING_BYTES]);
 
+/* The first lane of a mask of 16 that is set, or else 16. */
+static inline uint32_t cd_first_lane(uint32_t mask)
+{
+    return (uint32_t)__builtin_ctz(mask | 1U << 16);
+}
+
 /* Whether the cell is a short text that has no other spelling: it has none of + , - . and is not true or
  * false. */
 static inline bool cd_is_plain_level(const cd_cell *cell)
 {
-    if (cell->type != CD_CELL_TEXT)
+    if (cell->type != CD_CELL_TEXT ||
+        cd_first_lane(cd_byte_mask((cd_bytes)(cd_load_bytes(cell->text) - '+' <= '.' - '+'))) < cell->size)
         return false;
-    const cd_bytes b = cd_load_bytes(cell->text);
-    const uint32_t signs = cd_byte_mask((cd_bytes)(b - '+' <= '.' - '+')) | 1U << 16;
+    if (cell->size > strlen("false"))
+        return true;
     uint32_t start;
     memcpy(&start, cell->text, sizeof start);
     start |= 0x20202020;
-    return (uint32_t)__builtin_ctz(signs) >= cell->size && memcmp(&start, "true", sizeof start) != 0 &&
-           memcmp(&start, "fals", sizeof start) != 0;
+    return memcmp(&start, "true", sizeof start) != 0 && memcmp(&start, "fals", sizeof start) != 0;
 }
 
 /* The one spelling of a cell's level, which is empty if it is missing. */

@@ -1,5 +1,5 @@
 /* Joins a reader of cells to an input, with the options on how its text is written. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include "io/source.h"
 #include "io/tabular/arrow_abi.h"
@@ -186,6 +186,11 @@ cd_status cd_tabular_add_names(cd_tabular *table, cd_encoding *encoding, cd_erro
         cd_vocabulary_absorb(&encoding->vocabulary, &added, err);
     cd_vocabulary_free(&added);
     return err->status;
+}
+
+bool cd_tabular_has_given_rows(const cd_tabular *table)
+{
+    return table->has_given_rows;
 }
 
 uint64_t cd_tabular_empty_rows(const cd_tabular *table)

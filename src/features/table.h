@@ -43,6 +43,9 @@ typedef struct {
     bool fits_bias, is_unpenalised, needs_number_labels;
     cd_numbers weights; /* of the rows, apart from the table */
 
+    /* If not NULL, the survey may hand it rows, with no commit. See cd_tabular_has_given_rows. */
+    const cd_row_sink *early_rows;
+
     void *context;
     void (*say)(void *context, bool warns, const char *text);
     cd_table_hooks hooks;
@@ -59,6 +62,10 @@ cd_tabular *cd_tabular_of(const cd_input *input); /* NULL if it is not read as o
  * of the model `like`. The names of the classes, or of several targets, become the input's label names. All
  * ranks must call it. The caller frees the encoding even after a failure. */
 cd_status cd_tabular_survey(cd_tabular *table, const cd_model *like, cd_encoding **made, cd_error *err);
+
+/* After the survey: whether `early_rows` got all rows, by the final encoding, which then has their names too.
+ * If not, whatever it got is void. */
+bool cd_tabular_has_given_rows(const cd_tabular *table);
 
 /* Has cd_input_read give rows by this encoding, and with classes by their positions in `names`. Borrows both.
  * If it `learns`, new levels and words are features too. With one thread, it may be called from

@@ -137,8 +137,13 @@ cd_encoding *cd_encoding_copy(const cd_encoding *from, cd_error *err)
     if (!to)
         return NULL;
     to->pool = (cd_pool){0};
-    to->vocabulary = (cd_vocabulary){0};
-    merge(&from->vocabulary, &(cd_vocabulary){0}, &to->vocabulary, err);
+    cd_vocabulary *v = &to->vocabulary;
+    v->keys = cd_copy_of(v->keys, v->count, sizeof *v->keys, err);
+    v->terms = cd_copy_of(v->terms, v->count, sizeof *v->terms, err);
+    v->starts = v->starts ? cd_copy_of(v->starts, v->count + 1, sizeof *v->starts, err)
+                          : cd_allocate(1, sizeof *v->starts, err);
+    v->text = cd_copy_of(v->text, v->text_size, 1, err);
+    v->rows = cd_copy_of(v->rows, v->count, sizeof *v->rows, err);
     to->terms = keep_array(to, from->terms, from->term_count, sizeof *to->terms, err);
     to->columns = keep_array(to, from->columns, from->column_count, sizeof *to->columns, err);
     for (size_t c = 0; to->columns && c < to->column_count; c++) {

@@ -23,9 +23,9 @@ static const char *const currencies[] = {"USD", "EUR", "GBP", "CHF",       "JPY"
 
 static bool take_first(span *s, const char *const *choices)
 {
-    for (; *choices; choices++) {
-        const size_t size = strlen(*choices);
-        if ((size_t)(s->end - s->at) >= size && *s->at == **choices && memcmp(s->at, *choices, size) == 0) {
+    for (; *choices && s->at < s->end; choices++) {
+        const size_t size = *s->at == **choices ? strlen(*choices) : SIZE_MAX;
+        if ((size_t)(s->end - s->at) >= size && memcmp(s->at, *choices, size) == 0) {
             s->at += size;
             return true;
         }
@@ -129,7 +129,7 @@ static double read_with(span s, char decimal, int minus, bool in_parentheses, cd
     memset(plain - CD_TEXT_MARGIN / 2, 0, CD_TEXT_MARGIN / 2);
     const size_t whole = copy_digits(&s, &out);
     bool has_groups = false;
-    if (s.at < s.end && *s.at != decimal &&
+    if (s.at < s.end && *s.at != decimal && (*s.at | 0x20) != 'e' &&
         (!copy_groups(&s, decimal == '.' ? ',' : '.', whole, &out, &has_groups) ||
          (has_groups && *plain == '0')))
         return NAN;

@@ -1,5 +1,5 @@
 /* Adding up what workers and ranks have found. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include <stdlib.h>
 

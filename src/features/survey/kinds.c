@@ -1,5 +1,5 @@
 /* From what a column's cells look like to its kind and notation. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include "features/keys.h"
 #include "io/tabular/unicode.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-enum { ROWS_FOR_AN_ID = 20, MOST_WARNINGS = 10 };
+enum { ROWS_FOR_AN_ID = 20, MOST_WARNINGS = 10, LEVELS_WORTH_THREADS = 1 << 16 };
 
 enum { MOST_TYPED_LEVELS = 1000 }; /* A column of more may be codes, in which case counts. */
 
@@ -128,8 +128,23 @@ bool cd_settle_kinds(cd_tabular *table, const cd_findings *found, cd_encoding *e
     return has_changed;
 }
 
+/* The cells that are numbers or dates, whichever are more. */
+static uint64_t cells_alike(const cd_census *c)
+{
+    return CD_MAX(c->is_padded ? 0 : c->numbers, c->dates);
+}
+
+/* Whether a category is far from being a number, a date or a text. That leaves room for a census that has
+ * estimates, or only some of the cells. */
+static bool is_clearly_a_category(const cd_census *c, double numbers, double others, bool is_wordy)
+{
+    const uint64_t cells = c->numbers + c->others;
+    return 2 * cells_alike(c) < cells && (c->is_padded || numbers < 3 * others) &&
+           (!is_wordy || 4 * (numbers + others) < (double)cells);
+}
+
 /* A column that may be an id needs all of its values counted. */
-cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_census *c)
+cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_census *c, bool lists_levels)
 {
     const bool may_be_id =
         !forced && !c->has_fractions && 5 * distinct_values(c) > 4 * (double)(c->numbers + c->others);
@@ -137,9 +152,52 @@ cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_censu
         return CD_NO_ROUTINE;
     if (column->kind == CD_NUMBER)
         return c->of_numbers.first > 0 && c->of_numbers.second == 0 ? CD_PLAIN_NUMBERS : CD_WHOLE_NUMBERS;
-    if (column->kind == CD_CATEGORY)
-        return forced || c->is_padded ? CD_ANY_WORDS : CD_PLAIN_WORDS;
-    return CD_NO_ROUTINE;
+    if (column->kind != CD_CATEGORY)
+        return CD_NO_ROUTINE;
+    if (lists_levels && cd_has_role(column, CD_FEATURE) &&
+        (forced ||
+         is_clearly_a_category(c, distinct_numbers(c), cd_distinct_count(&c->distinct_others), c->wordy > 0)))
+        return CD_BY_LEVELS;
+    return forced || c->is_padded ? CD_ANY_WORDS : CD_PLAIN_WORDS;
+}
+
+bool cd_levels_confirm_kinds(const cd_tabular *table, const cd_encoding *e, const uint8_t *routines,
+                             const cd_findings *found, cd_error *err)
+{
+    const cd_vocabulary *v = &e->vocabulary;
+    struct {
+        size_t all;
+        atomic_size_t numbers, missing;
+        atomic_bool is_wordy;
+    } *levels = cd_allocate(e->term_count, sizeof *levels, err);
+    if (!levels)
+        return false;
+#pragma omp parallel for if (v->count >= LEVELS_WORTH_THREADS)
+    for (size_t i = 0; i < v->count; i++) {
+        const cd_term *term = &e->terms[v->terms[i]];
+        const int c = term->factors[0].column;
+        if (term->count > 1 || routines[c] != CD_BY_LEVELS || table->plans[c].forced)
+            continue;
+        const cd_cell level = cd_text_cell(v->text + v->starts[i], cd_levels_size(v, i) - 1);
+        if (cd_is_empty(&level) || cd_means_missing(&level))
+            levels[v->terms[i]].missing++;
+        else if (!found->census[c].is_padded && cd_is_readable(cd_read_any_number(&level)))
+            levels[v->terms[i]].numbers++;
+        else if (cd_has_several_words(&level))
+            levels[v->terms[i]].is_wordy = true;
+    }
+    for (size_t i = 0; i < v->count; i++)
+        levels[v->terms[i]].all++;
+    bool are_confirmed = true;
+    for (size_t t = 0; t < e->term_count; t++) {
+        const int c = e->terms[t].factors[0].column;
+        if (e->terms[t].count == 1 && routines[c] == CD_BY_LEVELS && !table->plans[c].forced)
+            are_confirmed &= is_clearly_a_category(
+                &found->census[c], (double)levels[t].numbers,
+                (double)(levels[t].all - levels[t].numbers - levels[t].missing), levels[t].is_wordy);
+    }
+    free(levels);
+    return are_confirmed;
 }
 
 /* As id, row_id, IDpol, PassengerId or "Unnamed: 0". */
@@ -172,8 +230,7 @@ void cd_warn_of_kinds(const cd_tabular *table, const cd_findings *found)
     for (size_t i = 0; i < table->encoding->column_count && warnings < MOST_WARNINGS; i++) {
         const cd_column *column = &table->encoding->columns[i];
         const cd_census *c = &found->census[i];
-        const uint64_t cells = c->numbers + c->others,
-                       alike = CD_MAX(c->is_padded ? 0 : c->numbers, c->dates);
+        const uint64_t cells = c->numbers + c->others, alike = cells_alike(c);
         if (!cd_has_role(column, CD_FEATURE) || table->plans[i].forced)
             continue;
         if (column->kind == CD_CATEGORY && 10 * alike >= 9 * cells)

@@ -1,5 +1,5 @@
 /* Means, scales, knots, reference levels, document frequencies and classes. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include "base/limits.h"
 #include "features/keys.h"

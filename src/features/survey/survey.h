@@ -43,7 +43,14 @@ typedef struct {
 } cd_measures;
 
 /* Cells that can only confirm the kind which the first rows gave their column, and so are merely counted. */
-typedef enum { CD_NO_ROUTINE, CD_WHOLE_NUMBERS, CD_PLAIN_NUMBERS, CD_PLAIN_WORDS, CD_ANY_WORDS } cd_routine;
+typedef enum {
+    CD_NO_ROUTINE,
+    CD_WHOLE_NUMBERS,
+    CD_PLAIN_NUMBERS,
+    CD_PLAIN_WORDS,
+    CD_ANY_WORDS,
+    CD_BY_LEVELS, /* All but a block's first are passed over, since a trial lists the column's levels. */
+} cd_routine;
 
 /* One worker's, or the total. */
 typedef struct {
@@ -57,9 +64,14 @@ typedef struct {
 
 /* census.c */
 
+typedef struct {
+    const cd_cell *cells;
+    uint64_t place;
+} cd_placed_row;
+
 /* `routines` has a cd_routine for each column. */
-cd_status cd_take_census(const cd_tabular *table, const cd_binding *binding, const cd_cell *cells,
-                         uint64_t place, const uint8_t *routines, cd_findings *found, cd_error *err);
+cd_status cd_take_census(const cd_tabular *table, const cd_binding *binding, const cd_placed_row *rows,
+                         size_t count, const uint8_t *routines, cd_findings *found, cd_error *err);
 
 /* Makes up for a routine's cells by what the first rows showed. Counts of distinct values are then lower
  * bounds. */
@@ -70,13 +82,19 @@ cd_status cd_census_merge(cd_census *total, const cd_census *more, cd_error *err
 
 double cd_distinct_count(const cd_distinct *distinct);
 
+bool cd_has_several_words(const cd_cell *cell);
+
 /* kinds.c */
 
 /* Settles each column's kind and notation. Returns whether any is not what it was. */
 bool cd_settle_kinds(cd_tabular *table, const cd_findings *found, cd_encoding *encoding);
 
 /* From the census of the first rows, once it has settled the column's kind. */
-cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_census *census);
+cd_routine cd_routine_of(const cd_column *column, cd_kind forced, const cd_census *census, bool lists_levels);
+
+/* Whether the encoding's vocabulary proves that the columns with the routine CD_BY_LEVELS are categories. */
+bool cd_levels_confirm_kinds(const cd_tabular *table, const cd_encoding *encoding, const uint8_t *routines,
+                             const cd_findings *found, cd_error *err);
 
 /* Warns of columns that look like ids, or like numbers or dates with a few strays. */
 void cd_warn_of_kinds(const cd_tabular *table, const cd_findings *found);
@@ -108,6 +126,27 @@ cd_status cd_measures_merge(cd_measures *total, const cd_measures *more, cd_erro
 /* Gives the encoding its means, scales, knots, references, terms and words, and `names` the classes. */
 cd_status cd_settle_measures(const cd_tabular *table, cd_findings *found, const cd_vocabulary *counts,
                              cd_encoding *encoding, cd_name_list *names, cd_error *err);
+
+/* trial.c */
+
+typedef struct cd_trial cd_trial;
+
+bool cd_is_worth_a_trial(const cd_tabular *table); /* by its kinds so far */
+
+/* From the findings of the first rows. The caller frees it even after a failure. */
+cd_trial *cd_trial_new(const cd_tabular *table, cd_findings *found, const cd_vocabulary *counts,
+                       cd_error *err);
+
+/* As in cd_cell_sink, and then as `process` in cd_row_sink. */
+void cd_trial_begin(cd_trial *trial, const cd_input_piece *piece);
+void cd_trial_take(cd_trial *trial, const cd_cell_block *block, const cd_input_piece *piece);
+void cd_trial_end(cd_trial *trial, const cd_input_piece *piece);
+cd_status cd_trial_hand_on(void *context, int worker, const cd_rows *surveyed, cd_error *err);
+
+/* The encoding, now with its names, if all rows suited it; else NULL. All ranks must call it. */
+cd_encoding *cd_trial_finish(cd_trial *trial, cd_error *err);
+
+void cd_trial_free(cd_trial *trial); /* Accepts NULL. */
 
 /* sharing.c: with all ranks. Each does nothing without any. */
 

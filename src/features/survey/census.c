@@ -1,5 +1,5 @@
 /* What a column's cells look like. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include "features/keys.h"
 #include "io/text/scan.h"
@@ -101,7 +101,7 @@ static void count_date(const cd_tabular *table, cd_census *c, const cd_cell *cel
     note_first(&c->first_date, place, date);
 }
 
-static bool has_several_words(const cd_cell *cell)
+bool cd_has_several_words(const cd_cell *cell)
 {
     int words = 1;
     for (size_t i = 1; i < cell->size && words < SEVERAL_WORDS; i++)
@@ -117,7 +117,7 @@ static inline void count_other(const cd_tabular *table, cd_census *c, const cd_c
         count_date(table, c, cell, place);
     c->others++;
     if (may_be_wordy)
-        c->wordy += has_several_words(cell);
+        c->wordy += cd_has_several_words(cell);
     add_distinct(&c->distinct_others,
                  shorten(cell->type == CD_CELL_TEXT ? XXH3_64bits(cell->text, cell->size)
                                                     : cd_hash((uint64_t)cell->integer)),
@@ -143,22 +143,21 @@ static inline bool is_word(const cd_cell *cell, bool may_be_number)
     if (cell->type != CD_CELL_TEXT || cell->size - 1 >= sizeof(cd_bytes))
         return false;
     const cd_bytes b = cd_load_bytes(cell->text), lower = b | 0x20;
-    const uint32_t inside = (1U << cell->size) - 1;
-    const uint32_t letters = cd_byte_mask((cd_bytes)((lower - 'a' < 26) & (lower != 'e'))) & inside;
-    const uint32_t odd = cd_byte_mask(b | (cd_bytes)(b <= '$')) & inside;
-    return ((letters != 0) | may_be_number) & (odd == 0) & ((cell->size > 4) | ((*cell->text | 0x20) != 'n'));
+    const uint32_t letters = cd_byte_mask((cd_bytes)((lower - 'a' < 26) & (lower != 'e')));
+    const uint32_t odd = cd_byte_mask(b | (b - '%'));
+    return cd_first_lane(odd) >= cell->size && (may_be_number || cd_first_lane(letters) < cell->size) &&
+           (cell->size > 4 || (*cell->text | 0x20) != 'n');
 }
 
 static inline bool is_routine(const cd_cell *cell, cd_routine routine)
 {
-    if (routine >= CD_PLAIN_WORDS)
-        return is_word(cell, routine == CD_ANY_WORDS);
+    if (routine == CD_NO_ROUTINE || routine >= CD_PLAIN_WORDS)
+        return routine != CD_NO_ROUTINE && is_word(cell, routine == CD_ANY_WORDS);
     if (cell->type == CD_CELL_INTEGER || cell->type == CD_CELL_DOUBLE || cell->type == CD_CELL_FLOAT)
-        return routine != CD_NO_ROUTINE && (cell->type == CD_CELL_INTEGER || cd_fits_float(cell->number));
+        return cell->type == CD_CELL_INTEGER || cd_fits_float(cell->number);
     uint32_t point;
     const cd_plainness plainness = cd_plainness_of(cell, &point);
-    return plainness == CD_PLAIN_WHOLE ? routine != CD_NO_ROUTINE
-                                       : plainness == CD_PLAIN_DECIMAL && routine == CD_PLAIN_NUMBERS;
+    return plainness == CD_PLAIN_WHOLE || (plainness == CD_PLAIN_DECIMAL && routine == CD_PLAIN_NUMBERS);
 }
 
 static __attribute__((noinline)) void count_any(const cd_tabular *table, cd_kind forced, cd_census *c,
@@ -188,20 +187,25 @@ static __attribute__((noinline)) void count_any(const cd_tabular *table, cd_kind
     }
 }
 
-cd_status cd_take_census(const cd_tabular *table, const cd_binding *binding, const cd_cell *cells,
-                         uint64_t place, const uint8_t *routines, cd_findings *found, cd_error *err)
+cd_status cd_take_census(const cd_tabular *table, const cd_binding *binding, const cd_placed_row *rows,
+                         size_t count, const uint8_t *routines, cd_findings *found, cd_error *err)
 {
-    const size_t count = table->encoding->column_count;
-    const cd_bound_column *columns = binding->columns;
-    uint64_t *routine_cells = found->routine_cells;
-    for (size_t c = 0; c < count; c++) {
-        const size_t position = columns[c].position;
+    found->rows += count;
+    for (size_t c = 0, columns = table->encoding->column_count; c < columns && count > 0; c++) {
+        const size_t position = binding->columns[c].position;
         if (position == CD_NO_COLUMN)
             continue;
-        if (is_routine(&cells[position], routines[c]))
-            routine_cells[c]++;
-        else
-            count_any(table, table->plans[c].forced, &found->census[c], &cells[position], place, err);
+        const cd_routine routine = routines[c] == CD_BY_LEVELS ? CD_PLAIN_WORDS : routines[c];
+        const cd_placed_row *end = rows + (routines[c] == CD_BY_LEVELS ? 1 : count);
+        size_t routine_cells = 0;
+        for (const cd_placed_row *row = rows; row < end; row++) {
+            if (is_routine(&row->cells[position], routine))
+                routine_cells++;
+            else
+                count_any(table, table->plans[c].forced, &found->census[c], &row->cells[position], row->place,
+                          err);
+        }
+        found->routine_cells[c] += routine_cells;
     }
     return err->status;
 }
@@ -219,6 +223,10 @@ cd_status cd_complete_census(cd_census *c, const cd_census *first_rows, cd_routi
                              uint64_t routine_cells, cd_error *err)
 {
     *(routine >= CD_PLAIN_WORDS ? &c->others : &c->numbers) += routine_cells;
+    if (routine == CD_BY_LEVELS) {
+        c->numbers += first_rows->numbers;
+        c->others += first_rows->others;
+    }
     c->small_numbers |= first_rows->small_numbers;
     c->is_padded |= first_rows->is_padded;
     c->has_fractions |= first_rows->has_fractions;

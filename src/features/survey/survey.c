@@ -1,6 +1,6 @@
 /* Settles an encoding. The kinds are guessed from the first rows, so that one reading of all can both check
  * them and measure what they need. Only a wrong guess, or a row that is skipped, costs another. */
-#include "features/survey.h"
+#include "features/survey/survey.h"
 
 #include "base/ranges.h"
 #include "io/source.h"
@@ -11,6 +11,8 @@ typedef struct {
     cd_findings found;
     cd_tokens tokens;
     double *numbers;
+    cd_placed_row *counted; /* those of a block that the census takes */
+    size_t counted_count, counted_capacity;
     uint64_t next_row; /* in the input, if that is known; else in the piece */
     char apart[64];
 } surveyor;
@@ -30,6 +32,8 @@ struct cd_survey {
     cd_measured_column *measured;
     size_t measured_count;
     cd_key_set *counts;
+    cd_trial *trial;    /* or NULL */
+    cd_encoding *tried; /* the trial's, if it has held */
 
     cd_findings total; /* of the latest reading, and of the latest census */
     cd_vocabulary counted;
@@ -45,6 +49,8 @@ static void begin_piece(void *context, cd_input_piece *piece)
 {
     const struct cd_survey *s = ((cd_tabular *)context)->survey;
     s->workers[piece->worker].next_row = UINT64_MAX;
+    if (s->trial)
+        cd_trial_begin(s->trial, piece);
 }
 
 static uint64_t first_row_of(const struct cd_survey *s, uint64_t order)
@@ -65,10 +71,8 @@ static void take_row(const struct cd_survey *s, const cd_binding *binding, const
         s->measures ? cd_read_row(table, binding, cells, own->numbers).verdict : CD_SUITS;
     const bool is_skipped = verdict != CD_SUITS && verdict != CD_IN_DOUBT;
     own->found.unsuitable_rows += is_skipped;
-    if (s->takes_census && !(s->is_strict && is_skipped)) {
-        own->found.rows++;
-        cd_take_census(table, binding, cells, place, s->routines, &own->found, &piece->err);
-    }
+    if (s->takes_census && !(s->is_strict && is_skipped))
+        own->counted[own->counted_count++] = (cd_placed_row){cells, place};
     if (!s->measures || verdict != CD_SUITS)
         return;
     const size_t weigher = table->with_role[CD_WEIGHT];
@@ -88,9 +92,14 @@ static void take_block(void *context, const cd_cell_block *block, cd_input_piece
         return;
     if (!own->found.census && cd_findings_start(&own->found, columns, &piece->err) != CD_OK)
         return;
+    if (cd_reserve(&own->counted, &own->counted_capacity, block->count, sizeof *own->counted, &piece->err) !=
+        CD_OK)
+        return;
+    own->counted_count = 0;
     if (own->next_row == UINT64_MAX)
         own->next_row = first_row_of(s, piece->order);
-    cd_key_set_enter(s->counts);
+    if (s->measured_count > 0)
+        cd_key_set_enter(s->counts);
     for (size_t row = 0; row < block->count && piece->err.status == CD_OK; row++) {
         const uint64_t number = own->next_row++;
         if (!block->is_malformed)
@@ -98,7 +107,12 @@ static void take_block(void *context, const cd_cell_block *block, cd_input_piece
                      piece->order + block->lines[row],
                      number < s->weights.count ? s->weights.numbers[number] : 1, piece);
     }
-    cd_key_set_leave(s->counts);
+    if (s->measured_count > 0)
+        cd_key_set_leave(s->counts);
+    cd_take_census(table, &table->bindings[piece->source], own->counted, own->counted_count, s->routines,
+                   &own->found, &piece->err);
+    if (s->trial)
+        cd_trial_take(s->trial, block, piece);
     piece->rows.count += block->count; /* for the progress */
 }
 
@@ -106,6 +120,8 @@ static void end_piece(void *context, cd_input_piece *piece)
 {
     cd_tabular *table = context;
     struct cd_survey *s = table->survey;
+    if (s->trial)
+        cd_trial_end(s->trial, piece);
     if (!s->counts_pieces || piece->rows.count == 0)
         return;
     pthread_mutex_lock(&table->lock);
@@ -154,7 +170,7 @@ static bool read_rows(struct cd_survey *s, bool is_sample, bool takes_census, cd
 {
     cd_tabular *table = s->table;
     s->takes_census = takes_census;
-    s->measures = !is_sample;
+    s->measures = !is_sample || !takes_census;
     s->measured_count = 0;
     for (size_t c = 0; c < s->encoding->column_count; c++)
         if (cd_is_measured(table, c))
@@ -165,7 +181,9 @@ static bool read_rows(struct cd_survey *s, bool is_sample, bool takes_census, cd
     s->counts =
         err->status == CD_OK ? cd_key_set_new(table->workers, true, &(cd_vocabulary){0}, NULL, err) : NULL;
     if (s->counts && !is_sample)
-        cd_input_read(table->input, &(cd_row_sink){0}, err);
+        cd_input_read(table->input,
+                      &(cd_row_sink){.context = s->trial, .process = s->trial ? cd_trial_hand_on : NULL},
+                      err);
     else if (s->counts && is_first_rank(table))
         cd_cell_reader_sample(table->reader, err);
     return err->status == CD_OK && add_up(s, err) == CD_OK && takes_census &&
@@ -213,23 +231,42 @@ static bool read_by_routines(struct cd_survey *s, cd_error *err)
 {
     const size_t columns = s->encoding->column_count;
     for (size_t c = 0; c < columns && s->table->missing_count == 0 && err->status == CD_OK; c++)
-        s->routines[c] =
-            (uint8_t)cd_routine_of(&s->encoding->columns[c], s->table->plans[c].forced, &s->total.census[c]);
+        s->routines[c] = (uint8_t)cd_routine_of(&s->encoding->columns[c], s->table->plans[c].forced,
+                                                &s->total.census[c], s->trial);
     bool is_confirmed = !read_rows(s, false, true, err);
     for (size_t c = 0; c < columns && err->status == CD_OK; c++) {
         const cd_census *census = &s->total.census[c];
         is_confirmed &=
             s->routines[c] == CD_NO_ROUTINE || 2 * census->wordy <= census->numbers + census->others;
     }
+    if (s->trial && is_confirmed && err->status == CD_OK && (s->tried = cd_trial_finish(s->trial, err)) &&
+        !cd_levels_confirm_kinds(s->table, s->tried, s->routines, &s->total, err))
+        s->tried = NULL;
+    is_confirmed &= s->tried || !memchr(s->routines, CD_BY_LEVELS, columns);
     memset(s->routines, CD_NO_ROUTINE, columns);
     return is_confirmed;
+}
+
+static void start_trial(struct cd_survey *s, cd_error *err)
+{
+    const cd_tabular *table = s->table;
+    if (table->target_count > 0 && cd_is_measured(table, table->targets[0]))
+        read_rows(s, true, false, err); /* for the classes */
+    if (err->status == CD_OK)
+        s->trial = cd_trial_new(table, &s->total, &s->counted, err);
 }
 
 static cd_status read_until_settled(struct cd_survey *s, cd_error *err)
 {
     read_rows(s, true, true, err);
     const bool has_weights = s->counts_pieces = can_read_twice(s->table->use.weights);
+    if (!has_weights && err->status == CD_OK && cd_is_worth_a_trial(s->table))
+        start_trial(s, err);
     const bool is_confirmed = read_by_routines(s, err);
+    if (s->tried)
+        return err->status;
+    cd_trial_free(s->trial);
+    s->trial = NULL;
     if (has_weights && err->status == CD_OK)
         read_weights(s, err);
     if ((!is_confirmed || has_weights) && read_rows(s, false, true, err))
@@ -267,8 +304,10 @@ static void release(struct cd_survey *s)
         cd_findings_free(&s->workers[worker].found, columns);
         cd_tokens_free(&s->workers[worker].tokens);
         free(s->workers[worker].numbers);
+        free(s->workers[worker].counted);
     }
     free(s->workers);
+    cd_trial_free(s->trial);
     free(s->measured);
     free(s->routines);
     cd_key_set_free(s->counts);
@@ -298,6 +337,9 @@ cd_status cd_tabular_survey(cd_tabular *table, const cd_model *like, cd_encoding
         if (read_until_settled(&s, err) == CD_OK &&
             cd_settle_measures(table, &s.total, &s.counted, s.encoding, names, err) == CD_OK)
             cd_warn_of_kinds(table, &s.total);
+        table->has_given_rows = s.tried;
+        if (s.tried && err->status == CD_OK)
+            cd_vocabulary_absorb(&s.encoding->vocabulary, &s.tried->vocabulary, err);
     }
     release(&s);
     return err->status == CD_OK && table->labels.names.count > 0
