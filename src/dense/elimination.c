@@ -62,7 +62,7 @@ static void update_panel(const elimination *e, int depth, int end, int first)
                    (cd_dense){e->panel + first, depth, size - first, size});
 }
 
-cd_status cd_eliminate(cd_dense gram, bool *dependent, cd_error *err)
+cd_status cd_eliminate(cd_dense gram, bool *dependent, double deadline, cd_error *err)
 {
     const int size = gram.rows;
     double *room = cd_allocate(1 + 2 * PANEL, (size_t)size * sizeof *room, err);
@@ -75,7 +75,7 @@ cd_status cd_eliminate(cd_dense gram, bool *dependent, cd_error *err)
         e.squares[j] = row_of(gram, j)[j];
         memset(row_of(gram, j), 0, (size_t)j * sizeof(double));
     }
-    for (int first = 0; first < size; first += PANEL) {
+    for (int first = 0; first < size && cd_seconds() < deadline; first += PANEL) {
         const int end = CD_MIN(first + PANEL, size);
         for (int j = first; j < end; j++)
             memset(row_of(gram, j) + first, 0, (size_t)(j - first) * sizeof(double));

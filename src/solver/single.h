@@ -27,3 +27,6 @@ int cd_solver_turns(const cd_solver *solver);
 
 /* Gives the solver the labels and the latest weights of one of them. */
 cd_status cd_solver_take_turn(cd_solver *solver, int turn, cd_error *err);
+
+/* Whether outputs take turns, and the problem's `search_deadline` has passed. */
+bool cd_solver_search_is_late(const cd_solver *solver);

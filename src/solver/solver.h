@@ -7,6 +7,7 @@
  * rows cover this process's own (dataset/own_rows.h). */
 #pragma once
 
+#include "base/memory.h"
 #include "dataset/dataset.h"
 #include "model/model.h"
 #include "solver/descent/selector.h"
@@ -41,6 +42,10 @@ typedef struct {
     cd_keyed_values factors; /* multiply alpha and lambda; 1 for other keys */
     cd_keyed_values lows, highs;
     bool positive; /* raises every lower bound to at least 0 */
+
+    /* By cd_seconds, or 0 for none. Past it, a path's scales are those of the outputs so far, and folds that
+     * have not been set up are given up. */
+    double search_deadline;
 } cd_problem;
 
 typedef enum {
@@ -61,6 +66,7 @@ typedef struct {
     size_t nonzeros;
     bool runs_away;       /* some rows can be separated, so the weights that do it have no finite optimum */
     uint64_t runaway_key; /* one of those */
+    bool is_partial;      /* time ran out before some outputs' turn */
     double seconds;       /* since the fit began */
 } cd_fit_report;
 
@@ -85,6 +91,7 @@ typedef struct {
     bool exact_passes; /* run max_passes, converged or not */
     cd_earlier_passes earlier;
     double max_seconds; /* INFINITY for no limit */
+    bool is_trial;      /* its weights will not be saved, so a partial fit need not find its objective */
 
     /* Called after each pass, or NULL. It may call cd_solver_export. A failure ends the fit. */
     cd_status (*after_pass)(void *context, const cd_fit_report *report, cd_error *err);
@@ -98,6 +105,12 @@ static inline int cd_passes_left(const cd_fit_options *options, cd_range outputs
     if (!options->exact_passes || (stopped.end > 0 && outputs.end > stopped.end))
         return options->max_passes;
     return outputs.end <= stopped.first ? 0 : CD_MAX(options->max_passes - options->earlier.passes, 0);
+}
+
+/* The same on all ranks. */
+static inline bool cd_is_past(cd_devices *devices, double deadline)
+{
+    return deadline > 0 && isfinite(deadline) && cd_any_rank(devices, cd_seconds() >= deadline);
 }
 
 /* Borrows `data`. cd_solver_weigh_rows must come next. NULL on failure. */

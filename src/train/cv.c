@@ -26,6 +26,7 @@ typedef struct {
     int first_unsure;          /* the strongest point with a validation loss from an unconverged fit */
     bool unsure_for_passes;    /* the limit on passes ended a fit that has a validation loss */
     double deadline;
+    bool makes_trials; /* the saved model's fit comes later */
 
     cd_joint *joint;               /* of all folds, while it goes on */
     cd_copy_result *joint_results; /* [point][copy] */
@@ -91,6 +92,7 @@ static cd_fit_options options_at(cv_state *s, int fold, int point)
     options.polish &= fold == CD_ALL_FOLDS || s->plan->polish_folds;
     options.earlier = s->earlier;
     options.max_seconds = fmax(s->deadline - cd_seconds(), 0);
+    options.is_trial = s->makes_trials;
     options.after_pass = after_pass;
     options.context = s;
     return options;
@@ -105,8 +107,11 @@ static cd_status note_time_limit(cv_state *s, cd_error *err)
     return s->plan->observer.at_limit(s->plan->observer.context, err);
 }
 
-static cd_fit_record record_of(const cd_fit_report *report)
+/* A partial trial has no figures. */
+static cd_fit_record record_of(const cv_state *s, const cd_fit_report *report)
 {
+    if (report->is_partial && s->makes_trials)
+        return (cd_fit_record){.objective = NAN, .passes = -1, .valid_loss = NAN, .valid_error = NAN};
     return (cd_fit_record){.objective = report->objective,
                            .nonzeros = report->nonzeros,
                            .passes = report->passes,
@@ -160,9 +165,9 @@ static cd_status solve(cv_state *s, int fold, int point, cd_fit_record *record, 
     if (known) {
         cv->joint_fits++;
         cv->report = known->report;
-        *record = record_of(&cv->report);
-        record->valid_loss = known->valid_loss;
-        record->valid_error = known->valid_error;
+        *record = record_of(s, &cv->report);
+        record->valid_loss = cv->report.is_partial ? NAN : known->valid_loss;
+        record->valid_error = cv->report.is_partial ? NAN : known->valid_error;
         record->restraint = (cd_restraint){known->total_gain, known->largest_gain};
         return note_time_limit(s, err);
     }
@@ -180,8 +185,10 @@ static cd_status solve(cv_state *s, int fold, int point, cd_fit_record *record, 
         cv->report.passes = CD_MIN(cv->report.passes, options.max_passes);
     else
         cv->journal.under_way = (cd_earlier_passes){.passes = cv->report.passes};
-    *record = record_of(&cv->report);
-    if (is_validated(s->plan, fold) &&
+    *record = record_of(s, &cv->report);
+    if (cv->report.is_partial && s->makes_trials)
+        return note_time_limit(s, err);
+    if (is_validated(s->plan, fold) && !cv->report.is_partial &&
         cd_fitter_validate(fitter, steers(s->plan, fold), record, err) != CD_OK)
         return err->status;
     if (fold == CD_ALL_FOLDS && s->plan->observer.after_point(s->plan->observer.context, err) != CD_OK)
@@ -204,7 +211,7 @@ static cd_status next_fit(cv_state *s, int fold, int point, cd_fit_record *recor
     *record = journal->fits[s->replayed++];
     cv->fits++;
     cv->unconverged_fits += !record->converged;
-    cv->passes += record->passes;
+    cv->passes += CD_MAX(record->passes, 0);
     if (!record->converged && is_validated(s->plan, fold)) {
         s->first_unsure = CD_MIN(s->first_unsure, point);
         s->unsure_for_passes |= record->out_of_passes;
@@ -402,6 +409,10 @@ static cd_status settle(cv_state *s, bool time_was_kept, cd_error *err)
 {
     cd_cv *cv = s->cv;
     const cd_cv_plan *plan = s->plan;
+    /* A partial fit has no validation loss. */
+    if (cv->out_of_time && validates(plan) && cv->path.count > 1 &&
+        isnan(cv->path.points[cv->path.count - 1].fit.valid_loss))
+        cv->path.count--;
     cv->chosen =
         validates(plan) ? cd_path_pick(&cv->path, cv->path.count, plan->pick_one_error) : cv->path.count - 1;
     cv->choice_is_unsure =
@@ -428,19 +439,28 @@ cd_status cd_cv_run(cd_cv *cv, const cd_cv_plan *plan, cd_error *err)
                   .weighed = NO_ROWS,
                   .first_unsure = INT_MAX,
                   .resumed = plan->resumed,
+                  .makes_trials = keeps_time,
                   .deadline = start + (keeps_time ? share_for_choosing : 1) * seconds};
     forget_limited_fits(&s);
+    plan->fitter->problem.search_deadline = plan->is_resumable ? 0 : s.deadline;
     if (lay_out(&s, err) != CD_OK)
         goto done;
     cv->planned = cv->path.count;
-    if (plan->folds && cross_validate(&s, err) != CD_OK)
+    const bool is_too_late = plan->shape.count > 0 &&
+                             cd_is_past(plan->fitter->data->devices, plan->fitter->problem.search_deadline);
+    if (is_too_late) {
+        cv->out_of_time = true;
+        cv->path.count = 1;
+    }
+    if (plan->folds && !is_too_late && cross_validate(&s, err) != CD_OK)
         goto done;
     end_joint_fits(&s);
     if (follow_path(&s, err) != CD_OK)
         goto done;
     s.joint_points = 0; /* The chosen fit's weights are needed. */
     s.deadline = start + seconds;
-    settle(&s, keeps_time, err);
+    s.makes_trials = false;
+    settle(&s, keeps_time || is_too_late, err);
 done:
     end_joint_fits(&s);
     free(s.joint_results);

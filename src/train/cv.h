@@ -46,6 +46,7 @@ typedef struct {
 
     const cd_model *start;   /* for fits to all the training rows, or NULL */
     const cd_model *resumed; /* the weights that go with the journal, or NULL */
+    bool is_resumable;       /* so the path's scales must be found, however long that takes */
     cd_cv_observer observer;
 } cd_cv_plan;
 

@@ -114,7 +114,8 @@ static void explain_ending(const cd_train_job *job)
     const cd_fit_options *fit = &job->plan.fit;
     const cd_fit_report *report = &cv->report;
     if (cv->out_of_time && report->ending != CD_OUT_OF_TIME)
-        cd_warn(job->call->events, "not converged: --max-seconds %g cut the search short", fit->max_seconds);
+        cd_warn(job->call->events, "not converged: --max-seconds %g cut the %s short", fit->max_seconds,
+                job->summary && job->summary->is_late ? "summary" : "search");
     switch (report->ending) {
     case CD_CONVERGED:
         if (report->runs_away)

@@ -105,11 +105,13 @@ static cd_status solve(training *t, cd_error *err)
         cd_train_make_plan(job, err) != CD_OK || cd_checkpoint_resume(&t->checkpoint, job, err) != CD_OK)
         return err->status;
     job->plan.observer = (cd_cv_observer){t, after_pass, at_limit, after_point};
+    job->plan.is_resumable = job->options->checkpoint != NULL;
+    const double deadline = cd_seconds() + job->plan.fit.max_seconds;
     if (cd_cv_run(&job->cv, &job->plan, err) != CD_OK || !job->options->summary)
         return err->status;
     cd_phase(job->call->events, "summary");
     job->summary = &t->summary;
-    return cd_summary_compute(&t->summary, job, err);
+    return cd_summary_compute(&t->summary, job, deadline, err);
 }
 
 static cd_status stage_model(training *t, cd_error *err)

@@ -83,6 +83,8 @@ cd_status cd_solver_largest_curvature(cd_solver *s, double *curvature, cd_error 
             CD_SUM_COLUMNS(s, CD_EVERY_COLUMN, k, note_curvature);
         }
         *curvature = fmax(*curvature, read_largest(s));
+        if (cd_solver_search_is_late(s))
+            break;
     }
     return cd_devices_finish(s->devices, err);
 }

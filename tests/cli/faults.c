@@ -151,6 +151,31 @@ Test(faults, a_disk_that_fills_while_writing_keeps_the_old_file)
     assert_fails(gpucd("train rows.svm -m /dev/full"), 1, "No space left on device");
 }
 
+/* The limits step through the span in which OpenBLAS has no buffer, one, and one for each thread. A loop
+ * would end at the limit on processor time. The sanitizers reserve terabytes. */
+#ifndef __SANITIZE_ADDRESS__
+Test(faults, scarce_memory_gives_the_same_model_or_says_so)
+{
+    assert_status(
+        shell(
+            "awk 'BEGIN { for (r = 0; r < 600; r++) { printf \"%%d\", r %% 40;"
+            " for (k = 1; k < 70; k++) printf \" %%d:%%d\", k, r * k %% 11 + 1; print \"\" } }' > dense.svm"),
+        0);
+    static const char train[] = "train dense.svm --loss softmax --passes 3 --threads 4 -q";
+    gpucd_ok("%s -m ample.model", train);
+    int failures = 0, successes = 0;
+    for (int mebibytes = 100; mebibytes < 700; mebibytes += 60) {
+        const outcome run = shell("ulimit -t 10 -d %d; exec gpucd %s --device cpu", mebibytes << 10, train);
+        if (run.status == 0)
+            cr_assert(same_files("gpucd.model", "ample.model"));
+        else
+            assert_fails(run, 1, "out of memory");
+        ++*(run.status == 0 ? &successes : &failures);
+    }
+    cr_assert(failures > 0 && successes > 0);
+}
+#endif
+
 Test(faults, an_unwritable_model_is_found_before_reading_the_data)
 {
     static const char *const commands[] = {"train -m no/such.model", "update --create -m no/such.model",

@@ -137,6 +137,24 @@ Test(backend_outputs, those_that_time_leaves_out_have_their_best_bias)
     }
 }
 
+/* The targets are 1, 2 and 3 times the numbers from 1 to 800, whose variance is (800^2 - 1) / 12. */
+Test(backend_outputs, targets_that_time_leaves_out_have_their_mean_and_are_not_validated)
+{
+    assert_status(shell("seq 800 | awk '{ print 0, $1 %% 7 + 1 \":1\" }' | gpucd convert -q -o rows.csc;"
+                        "seq 800 | awk '{ print $1, 2 * $1, 3 * $1 }' > targets"),
+                  0);
+    static const char *const searches[] = {"--path 3", "--cv 3 --path 3", "--cv 3 --lambda 1"};
+    for (size_t i = 0; i < CD_LENGTH(searches); i++) {
+        const outcome late =
+            gpucd("train rows.csc --labels targets --max-seconds 1e-9 --json %s", searches[i]);
+        assert_fails(late, 3, "limit");
+        const cJSON *report = parse_json(late.out), *path = json_item(report, "path");
+        assert_near(json_number(report, "objective"), 14 * (800.0 * 800 - 1) / 24, 1e-6);
+        cr_assert(cJSON_GetArraySize(path) == 1 && isnan(json_number(path->child, "valid_loss")));
+        assert_same_numbers(gpucd_with_input("0 1:1\n", "predict").out, "400.5 801 1201.5\n", 1e-6);
+    }
+}
+
 /* Wherever the clock stops the runs, the lines of -v add up. */
 Test(backend_outputs, exact_passes_are_counted_for_each_over_all_runs)
 {

@@ -184,3 +184,13 @@ Test(summary, refuses_what_it_cannot_describe)
                  "at most 10000");
     cr_assert(!file_exists("gpucd.model"));
 }
+
+/* Labels of 0 are fitted before the first pass, so only the errors are left to be late. */
+Test(backend_summary, the_time_limit_covers_the_errors)
+{
+    write_file("rows", "0 1:1\n0 1:2\n0 2:1\n0 1:3 2:5\n0 2:2\n");
+    const outcome late = gpucd("train rows --loss squared --summary --max-seconds 1e-9 --json");
+    assert_fails(late, 3, "cut the summary short");
+    cr_assert(strstr(json_text(parse_json(late.out), "why_no_errors"), "time limit"));
+    cr_assert(isnan(json_number(coefficient(parse_json(late.out), "1"), "std_error")));
+}

@@ -148,7 +148,7 @@ void cd_fit_bias(cd_solver *s)
         cd_begin_sweep(s, 0, CD_FOR_PASS);
         cd_apply_block(s, (cd_scope){.kind = CD_NO_COLUMNS}, 0, CD_BIAS_ALONE, 1);
         end_sweep(s, 0, CD_FORGET_MOVE);
-        if (!(before - s->objective.value > 1e-12 * cd_objective_size(s)))
+        if (!(before - s->objective.value > 1e-12 * cd_objective_size(s)) || cd_is_late(s))
             return;
     }
 }

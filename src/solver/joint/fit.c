@@ -2,6 +2,9 @@
  * then the proof. */
 #include "solver/joint/state.h"
 
+/* A proof costs a few passes, which a fit that time has cut shorter than this would feel. */
+enum { PASSES_WORTH_A_LATE_PROOF = 10 };
+
 typedef struct {
     cd_joint *joint;
     const cd_fit_options *options;
@@ -102,11 +105,15 @@ static bool is_stuck(const cd_joint *j)
     return false;
 }
 
+static bool is_late(const fit *f)
+{
+    return cd_is_past(f->joint->devices, f->began + f->options->max_seconds);
+}
+
 /* Returns CD_CONVERGED while there is no other reason to end. */
 static cd_ending limit_reached(const fit *f)
 {
-    const double seconds = f->options->max_seconds;
-    if (isfinite(seconds) && cd_any_rank(f->joint->devices, cd_seconds() - f->began >= seconds))
+    if (is_late(f))
         return CD_OUT_OF_TIME;
     if (f->passes >= f->last_pass)
         return CD_OUT_OF_PASSES;
@@ -164,7 +171,10 @@ static bool prove(fit *f)
     cd_await_totals(j);
     const bool was_at_start = j->is_at_start;
     j->is_at_start = false;
-    cd_prove_group(j);
+    if (f->passes < PASSES_WORTH_A_LATE_PROOF && is_late(f))
+        cd_evaluate_group(j);
+    else
+        cd_prove_group(j);
     j->is_at_start = was_at_start;
     bool all = true;
     for (cd_joint_problem *problem = j->now; problem < j->now + j->count; problem++) {
@@ -211,11 +221,22 @@ static cd_ending pass_over(fit *f, int group)
     return CD_OUT_OF_TIME;
 }
 
+static cd_status give_up(cd_joint *j, cd_copy_result *results, cd_error *err)
+{
+    j->is_at_start = false;
+    cd_finish_validation(j, results); /* which clears its sums */
+    for (int copy = 0; copy < j->copies; copy++)
+        results[copy] =
+            (cd_copy_result){.report = {.ending = CD_OUT_OF_TIME, .is_partial = true}, .is_sound = true};
+    return cd_devices_finish(j->devices, err);
+}
+
 cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_result *results, cd_error *err)
 {
     fit f = {.joint = j, .options = options, .err = err, .began = cd_seconds()};
     cd_ending ending = CD_CONVERGED;
     int passes = 0;
+    bool is_partial = false;
     cd_follow_path(j, options->alpha + options->lambda);
     j->alpha = options->alpha;
     j->lambda = options->lambda;
@@ -223,7 +244,10 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
         j->problems[p].bound = -INFINITY;
     memset(results, 0, (size_t)j->copies * sizeof *results);
     for (int group = 0; group < cd_group_count(j) && !cd_joint_failed(j); group++) {
-        const cd_ending own = (ending == CD_OUT_OF_TIME ? pass_over : fit_group)(&f, group);
+        is_partial |= cd_group_count(j) > 1 && is_late(&f);
+        if (is_partial && options->is_trial)
+            return give_up(j, results, err);
+        const cd_ending own = (is_partial ? pass_over : fit_group)(&f, group);
         ending = ending == CD_CONVERGED || own == CD_OUT_OF_TIME ? own : ending;
         passes = CD_MAX(passes, f.passes);
         cd_leave_group(j);
@@ -239,6 +263,7 @@ cd_status cd_joint_fit(cd_joint *j, const cd_fit_options *options, cd_copy_resul
                          : ending == CD_CONVERGED          ? CD_STALLED
                                                            : ending;
         results[copy].is_sound = isfinite(report->objective);
+        report->is_partial = is_partial;
         report->passes = passes;
         report->seconds = cd_seconds() - f.began;
     }

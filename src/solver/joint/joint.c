@@ -157,7 +157,8 @@ static void count_problems(cd_joint *j, const cd_problem *problem, const cd_copi
                               .class_count = problem->class_count,
                               .fits_bias = problem->fits_bias,
                               .standardize = problem->standardize,
-                              .positive = problem->positive};
+                              .positive = problem->positive,
+                              .search_deadline = problem->search_deadline};
     if (problem->class_count > 0)
         j->problem.classes = cd_pool_adopt(
             &j->on_host, cd_copy_of(problem->classes, (size_t)problem->class_count, sizeof(double), err),
@@ -180,8 +181,11 @@ static void count_problems(cd_joint *j, const cd_problem *problem, const cd_copi
 static bool set_up(cd_joint *j, const cd_problem *problem, const cd_copies *copies)
 {
     const cd_dataset *data = j->data;
+    /* A GPU can do without cuBLAS. On the host only memory can be lacking, and that must not change the
+     * model. */
+    cd_error ignored = {0}, *failure = j->devices->backend->is_host ? &j->shards->queue->error : &ignored;
     const bool is_dense = cd_dataset_is_dense(data) &&
-                          !cd_any_rank(j->devices, j->devices->backend->open_blas(&(cd_error){0}) != CD_OK);
+                          !cd_any_rank(j->devices, j->devices->backend->open_blas(failure) != CD_OK);
     if (!is_dense && (data->shards->dense || data->fullest_shard_entries + data->features > UINT32_MAX))
         return false;
     j->of_group = cd_problems_of_group(j, is_dense);

@@ -74,6 +74,8 @@ bool cd_start_jointly(cd_joint *j)
     j->is_at_start = true;
     j->alpha = j->lambda = 0;
     for (int group = 0; group < cd_group_count(j); group++) {
+        if (group > 0 && j->folds > 0 && cd_is_past(j->devices, j->problem.search_deadline))
+            break;
         cd_enter_group(j, group);
         weigh_group(j);
         if (!fit_biases(j))
@@ -139,6 +141,8 @@ cd_status cd_joint_scales(cd_joint *j, double *alpha, double *curvature, cd_erro
         cd_start_jointly(j);
     *alpha = *curvature = 0;
     for (int group = 0; group < cd_group_count(j); group++) {
+        if (*alpha > 0 && cd_is_past(j->devices, j->problem.search_deadline))
+            break;
         if (cd_enter_group(j, group))
             cd_find_exact_loss(j);
         cd_restart_steps(j);

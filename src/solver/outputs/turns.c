@@ -2,6 +2,7 @@
  * their weights wait on the host. So the device's memory does not grow with their number. */
 #include "base/memory.h"
 #include "dataset/own_rows.h"
+#include "solver/line_search.h"
 #include "solver/single.h"
 #include "solver/state.h"
 
@@ -28,6 +29,8 @@ typedef struct cd_turns {
     double *labels;  /* room for one output's */
     /* Of the rows in each class, and last of all rows. NULL unless these alone give the loss at w = 0. */
     double *class_weights;
+    bool has_bounds;
+    double search_deadline;
 } cd_turns;
 
 cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_error *err)
@@ -42,11 +45,13 @@ cd_solver *cd_solver_new(const cd_dataset *data, const cd_problem *problem, cd_e
     if (t) {
         t->scheme = problem->scheme;
         t->class_count = problem->class_count;
+        t->has_bounds = problem->lows.count > 0;
+        t->search_deadline = problem->search_deadline;
         t->count = cd_scheme_outputs(t->scheme, problem->loss.kind, t->class_count, data->lists.width);
         t->classes = cd_copy_of(problem->classes, (size_t)t->class_count, sizeof *t->classes, err);
         t->outputs = cd_allocate((size_t)t->count, sizeof *t->outputs, err);
         t->labels = cd_allocate(cd_own_count(data), sizeof *t->labels, err);
-        if (t->class_count > 0 && !problem->offsets && problem->lows.count == 0)
+        if (t->class_count > 0 && !problem->offsets && !t->has_bounds)
             t->class_weights = cd_allocate((size_t)t->count + 1, sizeof *t->class_weights, err);
     }
     if (err->status == CD_OK)
@@ -81,6 +86,11 @@ static void relabel(cd_solver *s, int turn)
 int cd_solver_turns(const cd_solver *s)
 {
     return s->turns ? s->turns->count : 1;
+}
+
+bool cd_solver_search_is_late(const cd_solver *s)
+{
+    return s->turns && cd_is_past(s->devices, s->turns->search_deadline);
 }
 
 cd_status cd_solver_take_turn(cd_solver *s, int turn, cd_error *err)
@@ -163,7 +173,7 @@ cd_status cd_solver_largest_alpha(cd_solver *s, double *alpha, cd_error *err)
         return cd_single_largest_alpha(s, alpha, err);
     forget_weights(s->turns);
     *alpha = 0;
-    for (int k = 0; k < s->turns->count; k++) {
+    for (int k = 0; k < s->turns->count && !(*alpha > 0 && cd_solver_search_is_late(s)); k++) {
         double own = 0;
         if (cd_solver_take_turn(s, k, err) != CD_OK || cd_single_largest_alpha(s, &own, err) != CD_OK ||
             (!s->bias_is_best && keep_weights(s, err) != CD_OK))
@@ -218,8 +228,8 @@ static double gap_of_sum(const joint_fit *joint)
     return fmax(joint->sum.gap, fmin(joint->error / fmax(size - joint->error, DBL_MIN), DBL_MAX));
 }
 
-/* Leaves an output whose turn has come too late at w = 0 with its best bias, without reading the rows. */
-static cd_fit_report pass_over(const cd_solver *s, int turn)
+/* Leaves a class at w = 0 with its best bias, without reading the rows. */
+static cd_fit_report leave_at_odds(const cd_solver *s, int turn)
 {
     cd_turns *t = s->turns;
     const double inside = fmin(t->class_weights[turn] / t->class_weights[t->count], 1);
@@ -237,6 +247,27 @@ static cd_fit_report pass_over(const cd_solver *s, int turn)
                            .gap = DBL_MAX};
 }
 
+/* For an output whose turn has come too late. If it has no weights, it gets one step of its bias. */
+static cd_fit_report pass_over(cd_solver *s, int turn, const cd_fit_options *options, cd_error *err)
+{
+    cd_turns *t = s->turns;
+    kept_output *kept = &t->outputs[turn];
+    if (t->class_weights && !kept->weights)
+        return leave_at_odds(s, turn);
+    s->deadline = 0;
+    cd_solver_take_turn(s, turn, err);
+    s->deadline = INFINITY;
+    cd_set_penalties(s, options->alpha, options->lambda, false);
+    s->objective = cd_objective_after(s, 0);
+    if (cd_devices_finish(s->devices, err) == CD_OK && t->has_bounds)
+        keep_weights(s, err);
+    kept->bias = s->bias[0];
+    return (cd_fit_report){.ending = CD_OUT_OF_TIME,
+                           .objective = s->objective.true_value / (double)s->data->rows,
+                           .nonzeros = isfinite(s->objective.nonzeros) ? (size_t)s->objective.nonzeros : 0,
+                           .gap = DBL_MAX};
+}
+
 cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
     cd_turns *t = s->turns;
@@ -250,8 +281,11 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     own.context = &joint;
     for (; joint.turn < t->count && err->status == CD_OK; joint.turn++) {
         cd_fit_report one = {0};
-        if (joint.sum.ending == CD_OUT_OF_TIME && t->class_weights && !t->outputs[joint.turn].weights) {
-            one = pass_over(s, joint.turn);
+        if (joint.sum.ending == CD_OUT_OF_TIME) {
+            joint.sum.is_partial = true;
+            if (options->is_trial)
+                break;
+            one = pass_over(s, joint.turn, options, err);
             add_report(&joint, &one);
             continue;
         }

@@ -21,6 +21,7 @@ typedef struct {
     cd_fit_sums sums;
     cd_information information;
     cd_pool pool;
+    double deadline;
 } inference;
 
 cd_status cd_summary_prepare(cd_summary *summary, const cd_train_job *job, cd_error *err)
@@ -43,6 +44,12 @@ cd_status cd_summary_prepare(cd_summary *summary, const cd_train_job *job, cd_er
         return cd_fail(err, "--cluster %s: all rows are in one cluster, and the errors need at least two",
                        job->options->table.group);
     return err->status;
+}
+
+/* To be asked after each piece of work that stops at the deadline, before its results are used. */
+static bool is_late(inference *in)
+{
+    return in->summary->is_late = cd_is_past(in->job->data.devices, in->deadline);
 }
 
 static bool has_likelihood(cd_loss loss)
@@ -137,7 +144,8 @@ static cd_status open_information(inference *in, cd_error *err)
     double *places = cd_pool_allocate(&in->pool, in->model.count, sizeof *places, err);
     in->information = (cd_information){.unknowns = {(int)size,
                                                     {in->model.count, in->model.keys, places},
-                                                    cd_pool_allocate(&in->pool, size, sizeof(double), err)},
+                                                    cd_pool_allocate(&in->pool, size, sizeof(double), err),
+                                                    .deadline = in->deadline},
                                        .fits_bias = in->model.fits_bias,
                                        .dependent = cd_pool_allocate(&in->pool, size, sizeof(bool), err),
                                        .aliased = cd_pool_allocate(&in->pool, size, sizeof(bool), err),
@@ -158,11 +166,13 @@ static cd_status eliminate(inference *in, cd_weighing by, bool separates, cd_err
     const size_t size = (size_t)information->unknowns.size;
     information->unknowns.separates = separates;
     memset(information->inverse_root.at, 0, size * size * sizeof(double));
-    if (cd_solver_gram(in->solver, information->unknowns, by, information->inverse_root, err) != CD_OK)
+    if (cd_solver_gram(in->solver, information->unknowns, by, information->inverse_root, err) != CD_OK ||
+        is_late(in))
         return err->status;
     for (size_t j = 0; j < size && !separates; j++)
         information->lengths[j] = sqrt(information->inverse_root.at[j * size + j]);
-    if (cd_eliminate(information->inverse_root, information->dependent, err) == CD_OK && !separates)
+    if (cd_eliminate(information->inverse_root, information->dependent, in->deadline, err) == CD_OK &&
+        !is_late(in) && !separates)
         memcpy(information->aliased, information->dependent, size * sizeof(bool));
     return err->status;
 }
@@ -219,7 +229,7 @@ static cd_status fit_again(inference *in, cd_error *err)
     const cd_fit_report first = *report;
     cd_fit_options options = in->job->plan.fit;
     options.max_passes = CD_MAX(options.max_passes - first.passes, 0);
-    options.max_seconds = fmax(options.max_seconds - first.seconds, 0);
+    options.max_seconds = fmax(in->deadline - cd_seconds(), 0);
     if (cd_solver_fit(in->solver, &options, report, err) != CD_OK)
         return err->status;
     report->passes += first.passes;
@@ -236,7 +246,7 @@ static cd_status find_information(inference *in, cd_error *err)
         const bool is_sound = report->ending == CD_CONVERGED && !report->runs_away;
         if (eliminate(in, is_sound ? CD_BY_INFORMATION : CD_BY_WEIGHT, false, err) != CD_OK)
             return err->status;
-        if (!move_aliased_weights(in))
+        if (in->summary->is_late || !move_aliased_weights(in))
             break;
         if (cd_solver_start_from(in->solver, &in->model, err) != CD_OK || take_weights(in, err) != CD_OK)
             return err->status;
@@ -247,8 +257,9 @@ static cd_status find_information(inference *in, cd_error *err)
             return err->status;
     }
     report->nonzeros = cd_model_nonzeros(&in->model);
-    return report->ending == CD_CONVERGED && report->runs_away ? eliminate(in, CD_BY_INFORMATION, true, err)
-                                                               : CD_OK;
+    return report->ending == CD_CONVERGED && report->runs_away && !in->summary->is_late
+               ? eliminate(in, CD_BY_INFORMATION, true, err)
+               : CD_OK;
 }
 
 /* R's: a dispersion counts as a parameter, and is taken as the mean deviance. */
@@ -307,8 +318,10 @@ static cd_status find_errors(inference *in, cd_error *err)
         cd_solver_cluster_gram(in->solver, unknowns, &summary->clusters, meat, err);
     else if (err->status == CD_OK && is_sandwich)
         cd_solver_gram(in->solver, unknowns, CD_BY_SQUARED_SCORE, meat, err);
-    if (err->status != CD_OK || cd_find_variances(&in->information, &summary->raw, is_sandwich ? &meat : NULL,
-                                                  variances, err) != CD_OK)
+    if (err->status != CD_OK || is_late(in) ||
+        cd_find_variances(&in->information, &summary->raw, is_sandwich ? &meat : NULL, variances, err) !=
+            CD_OK ||
+        is_late(in))
         return err->status;
     for (cd_coefficient *c = summary->coefficients; c < summary->coefficients + summary->count; c++) {
         if (c->determination == CD_DETERMINED && isnan(variances[c->feature]))
@@ -323,7 +336,7 @@ static cd_status infer(inference *in, cd_error *err)
 {
     cd_summary *summary = in->summary;
     const cd_fit_report *report = &in->job->cv.report;
-    if (open_information(in, err) != CD_OK || find_information(in, err) != CD_OK)
+    if (open_information(in, err) != CD_OK || find_information(in, err) != CD_OK || summary->is_late)
         return err->status;
     for (cd_coefficient *c = summary->coefficients; c < summary->coefficients + summary->count; c++) {
         const size_t key = key_of(in, c->feature);
@@ -341,7 +354,7 @@ static cd_status infer(inference *in, cd_error *err)
 static cd_status fill_summary(inference *in, cd_error *err)
 {
     cd_summary *summary = in->summary;
-    const cd_cv *cv = &in->job->cv;
+    cd_cv *cv = &in->job->cv;
     if (cd_solver_export(in->solver, false, &in->model, err) != CD_OK ||
         list_coefficients(in, err) != CD_OK || cd_solver_fit_sums(in->solver, &in->sums, err) != CD_OK)
         return err->status;
@@ -350,6 +363,9 @@ static cd_status fill_summary(inference *in, cd_error *err)
         return err->status;
     if (!summary->why_no_errors && cv->report.ending != CD_CONVERGED)
         summary->why_no_errors = "the fit has not converged";
+    if (!summary->why_no_errors && (summary->is_late || cv->out_of_time))
+        summary->why_no_errors = "the time limit came before the errors were found";
+    cv->out_of_time |= summary->is_late;
     if (has_likelihood(in->model.loss)) {
         summary->deviance = in->sums.deviance;
         summary->null_deviance = in->job->plan.zero_in_bounds ? in->sums.null_deviance : NAN;
@@ -360,9 +376,9 @@ static cd_status fill_summary(inference *in, cd_error *err)
     return err->status;
 }
 
-cd_status cd_summary_compute(cd_summary *summary, cd_train_job *job, cd_error *err)
+cd_status cd_summary_compute(cd_summary *summary, cd_train_job *job, double deadline, cd_error *err)
 {
-    inference in = {.summary = summary, .job = job, .solver = job->fitter.single};
+    inference in = {.deadline = deadline, .summary = summary, .job = job, .solver = job->fitter.single};
     summary->dispersion = summary->deviance = summary->null_deviance = NAN;
     summary->residual_df = summary->null_df = summary->aic = summary->freedom = NAN;
     fill_summary(&in, err);

@@ -100,6 +100,8 @@ cd_status cd_find_variances(const cd_information *information, const cd_raw_scal
     const size_t size = (size_t)information->unknowns.size;
 #pragma omp parallel for schedule(dynamic) if (raw->count > PANEL)
     for (size_t first = 0; first < raw->count; first += PANEL) {
+        if (cd_seconds() >= information->unknowns.deadline)
+            continue;
         cd_error own = {0};
         double *room = cd_allocate(size * 2 * PANEL, sizeof *room, &own);
         if (room)

@@ -31,6 +31,7 @@ static void prepare(cd_solver *s, cd_unknowns_of_gram unknowns, cd_weighing by)
     CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, newton_diagonal, .output = 0);
     CD_FOR_COLUMNS(s, CD_EVERY_COLUMN, rank_by_length);
     cd_take_whole_head(s);
+    s->deadline = unknowns.deadline;
     const double size = cd_objective_size(s) / s->shards->rows.weight_scale;
     CD_FOR_ROWS(s, weigh_for_gram, .by = by, .log_link = cd_losses[s->loss.kind].log_link,
                 .least_loss = unknowns.separates ? share_of_separated_row * size : 0);
@@ -62,6 +63,7 @@ static cd_status deliver(cd_solver *s, cd_unknowns_of_gram unknowns, cd_dense gr
                     head->lassos->hessian[i * head->width + j];
     free(places);
     cd_empty_head(s);
+    s->deadline = INFINITY;
     return err->status;
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     cd_keyed_values places; /* each key's unknown */
     double *shift;  /* [size], filled in: a column is x - shift, which keeps the digits. The bias's x is 0. */
     bool separates; /* rows that are as good as separated count for nothing */
+    double deadline; /* by cd_seconds. Past it, all work on the matrix stops, and leaves nothing of use. */
 } cd_unknowns_of_gram;
 
 /* Fills a zeroed matrix with X' diag(c) X, where c is as `by` says. */

@@ -19,6 +19,7 @@ typedef struct cd_summary {
     size_t count;
     cd_coefficient *coefficients; /* in the order of the table */
     const char *why_no_errors;    /* NULL if there are errors */
+    bool is_late;                 /* and that is why */
     cd_clusters clusters;         /* none without --cluster */
     bool estimates_dispersion;
     double dispersion, deviance, null_deviance, residual_df, null_df, aic;
@@ -30,8 +31,9 @@ typedef struct cd_summary {
 /* Before the fit: numbers the clusters, and refuses a problem that is past the limits. */
 cd_status cd_summary_prepare(cd_summary *summary, const cd_train_job *job, cd_error *err);
 
-/* After it. The solver is left with its aliased weights at 0, which may take a further fit. */
-cd_status cd_summary_compute(cd_summary *summary, cd_train_job *job, cd_error *err);
+/* After it. The solver is left with its aliased weights at 0, which may take a further fit. Past the
+ * `deadline`, by cd_seconds, the estimates stand alone. */
+cd_status cd_summary_compute(cd_summary *summary, cd_train_job *job, double deadline, cd_error *err);
 
 void cd_summary_free(cd_summary *summary);
 

@@ -67,13 +67,20 @@ def limits():
         seconds, status = 1.5 * seconds, run.returncode
     assert status == 0 and set(passes.values()) == {12}, (passes, run.stderr)
 
+    # Folds that take several sweeps are given up, and the saved model has its objective.
+    p = simple("squared", False, 100)
+    for search in ("--lambda 1e-4", "--path 3"):
+        report, w, model = train(p, f"{p.command()} --cv 24 {search} --max-seconds 1e-9", (3,))
+        assert [point["valid_loss"] for point in report["path"]] == [None], report
+        assert abs(report["objective"] - p.objective(w, model["bias"])) < 1e-9 * report["objective"], report
+
     # Folds in one sweep all count, however soon time runs out. At w = 0 their losses are known.
     p = simple("squared", True, 12)
     fold = np.arange(len(p.y)) % 2
     p.y += 100 * fold[:, None] * (np.arange(len(p.y)) % 4 == 1)[:, None]
     np.save("targets.npy", p.y)
     np.savetxt("folds", fold, "%d")
-    report = train(p, f"{p.command()} --folds folds --max-seconds 1e-9", (3,))[0]
+    report = train(p, f"{p.command()} --folds folds --lambda 1 --max-seconds 1e-9", (3,))[0]
     loss = sum(((p.y[fold == f] - p.y[fold != f].mean(axis=0)) ** 2).sum() for f in range(2)) / 2 / len(p.y)
     assert abs(report["path"][0]["valid_loss"] - loss) < 1e-4 * loss, (report, loss)
 
