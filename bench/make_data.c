@@ -1,7 +1,7 @@
-/* Writes a benchmark workload as libsvm text on standard output.
+/* Writes a benchmark workload on standard output: `table` as CSV, and the others as libsvm text.
  *
  *   cc -O2 -fopenmp make_data.c -lm -o make_data
- *   ./make_data text|clicks|keys|wide|dense [ROWS [SEED [DECADES]]] > data.svm
+ *   ./make_data text|clicks|keys|table|wide|dense [ROWS [SEED [DECADES]]] > data.svm
  *
  * Each workload has the shape of a public set and keeps what makes that set hard for parallel
  * coordinate descent: power-law column lengths and strongly correlated columns. A row depends only
@@ -37,6 +37,7 @@ typedef struct {
     const char *name;
     long rows;
     void (*fill)(uint64_t *rng, Row *row);
+    char *(*put)(char *out, const Row *row);
 } Workload;
 
 static uint64_t mix(uint64_t x)
@@ -226,8 +227,28 @@ static char *put_row(char *out, const Row *row)
     return out;
 }
 
+/* Each level is eight hexadecimal digits, as in Criteo's logs. An odd multiplier keeps them distinct. */
+static char *put_cells(char *out, const Row *row)
+{
+    out = put_number(out, row->label);
+    for (int k = 0; k < row->count; k++) {
+        const uint32_t code = (uint32_t)row->entries[k].key * 0x9e3779b1U;
+        *out++ = ',';
+        for (int shift = 28; shift >= 0; shift -= 4)
+            *out++ = "0123456789abcdef"[code >> shift & 15];
+    }
+    *out++ = '\n';
+    return out;
+}
+
 static void write_workload(const Workload *workload, long rows, uint64_t seed, double decades)
 {
+    if (workload->put == put_cells) {
+        printf("click");
+        for (int field = 1; field <= FIELDS; field++)
+            printf(",c%d", field);
+        printf("\n");
+    }
 #pragma omp parallel
     {
         Row *row = malloc(sizeof *row);
@@ -242,7 +263,7 @@ static void write_workload(const Workload *workload, long rows, uint64_t seed, d
                 workload->fill(&rng, row);
                 if (decades > 0)
                     rescale_columns(row, decades);
-                end = put_row(end, row);
+                end = workload->put(end, row);
             }
 #pragma omp ordered
             if (fwrite(text, (size_t)(end - text), 1, stdout) != 1)
@@ -255,11 +276,10 @@ static void write_workload(const Workload *workload, long rows, uint64_t seed, d
 
 int main(int argc, char **argv)
 {
-    static const Workload workloads[] = {{"text", 677399, fill_text},
-                                         {"clicks", 10000000, fill_clicks},
-                                         {"keys", 10000000, fill_keys},
-                                         {"wide", 19996, fill_wide},
-                                         {"dense", 100000, fill_dense}};
+    static const Workload workloads[] = {
+        {"text", 677399, fill_text, put_row},   {"clicks", 10000000, fill_clicks, put_row},
+        {"keys", 10000000, fill_keys, put_row}, {"table", 10000000, fill_clicks, put_cells},
+        {"wide", 19996, fill_wide, put_row},    {"dense", 100000, fill_dense, put_row}};
     for (size_t w = 0; argc > 1 && w < sizeof workloads / sizeof *workloads; w++) {
         if (strcmp(argv[1], workloads[w].name) != 0)
             continue;
@@ -271,5 +291,5 @@ int main(int argc, char **argv)
         write_workload(&workloads[w], rows, seed, decades);
         return fflush(stdout) != 0;
     }
-    errx(2, "usage: make_data text|clicks|keys|wide|dense [ROWS [SEED [DECADES]]] > data.svm");
+    errx(2, "usage: make_data text|clicks|keys|table|wide|dense [ROWS [SEED [DECADES]]] > data.svm");
 }

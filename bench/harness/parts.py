@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from . import classes, glms, kernels, paths, peers, serving, training
+from . import classes, glms, kernels, paths, peers, serving, tabular, training
 from .gpucd import Gpucd
 from .problems import Problem, read_problems
 
@@ -31,6 +31,7 @@ PARTS = {
     "pull": Part(serving.pull, ("keys-l2",)),
     "columns": Part(training.columns, ("clicks-l2",)),
     "gzip": Part(training.gzipped, ("text-l2",)),
+    "tables": Part(tabular.compare, ("keys-l2",)),
     "shards": Part(training.shards, ("text-l1", "clicks-l2")),
     "streaming": Part(training.streaming, ("clicks-l2",)),
     "paths": Part(paths.paths, ("text-l1",)),

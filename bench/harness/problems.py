@@ -29,6 +29,10 @@ class Data:
         return self.workload.startswith("probe")
 
     @property
+    def suffix(self) -> str:
+        return ".npy" if self.is_probe else ".csv" if self.workload == "table" else ".svm"
+
+    @property
     def arguments(self) -> list[str]:
         return [self.workload, str(self.rows), str(self.seed), str(self.decades)]
 

@@ -146,9 +146,7 @@ class Sitting:
 
     def file(self, data: Data) -> Path:
         """Generates the data, unless the work folder has it."""
-        path = self._files.setdefault(
-            data, self.settings.work / f"{data.name}.{'npy' if data.is_probe else 'svm'}"
-        )
+        path = self._files.setdefault(data, self.settings.work / (data.name + data.suffix))
         if data.is_probe:
             if not path.with_suffix(".labels").exists():  # which is written last
                 shape = str(data.rows), data.workload.removeprefix("probe"), str(data.seed)

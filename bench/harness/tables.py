@@ -122,6 +122,18 @@ TABLES = [
     ),
     Table("From a gzip file", "gzip", RUN | {"Loading (MB of text a second)": number("text_speed", MB)}),
     Table(
+        "From tables",
+        "tables",
+        {
+            "Seconds": number("seconds"),
+            "x keys": number("times_keys"),
+            "Loading (s)": number("run.seconds.load"),
+            "Objective, above that of keys": shown("above_keys", ".1e"),
+            "All rows": flag("all_rows"),
+            "Host (MB)": number("host_bytes", MB),
+        },
+    ),
+    Table(
         "Selectors",
         "selectors",
         RUN | {"x default": number("times_default"), "Same bytes": flag("same_bytes")},
