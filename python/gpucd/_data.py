@@ -40,9 +40,16 @@ def _detached(array: Any) -> Any:
     return array.detach() if hasattr(type(array), "detach") else array
 
 
+def _unmasked(array: Any) -> Any:
+    """What a mask hides is missing."""
+    if not np.ma.is_masked(array):
+        return array
+    return array.astype(np.float64 if array.dtype.kind in "biuf" else object).filled(np.nan)
+
+
 def on_host(values: Any) -> Any:
     """For what has only a number or so a row."""
-    values = _detached(values)
+    values = _unmasked(_detached(values))
     if not hasattr(values, "__cuda_array_interface__"):
         return values
     for name in ("cpu", "to_numpy", "copy_to_host", "get"):
@@ -106,9 +113,9 @@ class Data(Handle):
         self.context.call(lib.gpucd_data_from_arrow, _Stream(reader), self.place)
 
     def _take_array(self, X: Any, names: Sequence[str] | None) -> None:
-        if np.ma.is_masked(X):
-            X = X.astype(np.float64).filled(np.nan)
-        array = check_array(X, dtype=None if names else "numeric", ensure_all_finite=False, input_name="X")
+        array = check_array(
+            _unmasked(X), dtype=None if names else "numeric", ensure_all_finite=False, input_name="X"
+        )
         rows, self.width = array.shape
         if names and len(names) == self.width:
             self._take_table(

@@ -112,15 +112,22 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _take_outputs(self, model: Model, of_labels: Any) -> None:
         raise NotImplementedError
 
-    def _data_for_model(self, context: Context, X: Any) -> Data:
-        check_is_fitted(self)
-        names = getattr(self, "feature_names_in_", None)
-        data = Data(context, X, not self._model.is_of_table, None if names is None else names.tolist())
-        width = getattr(self, "n_features_in_", None)
+    def _check_width(self, data: Data, width: int | None) -> None:
         if data.names is None and None not in (data.width, width) and data.width != width:
             name = type(self).__name__
             raise ValueError(
                 f"X has {data.width} features, but {name} is expecting {width} features as input"
+            )
+
+    def _data_for_model(self, context: Context, X: Any) -> Data:
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", None)
+        data = Data(context, X, not self._model.is_of_table, None if names is None else names.tolist())
+        self._check_width(data, getattr(self, "n_features_in_", None))
+        if data.width is not None and not self._model.is_of_table and data.width < self._model.least_width:
+            key = self._model.least_width - 1
+            raise ValueError(
+                f"X has {data.width} columns, whose keys count from 0, but the model has key {key}"
             )
         return data
 
@@ -175,7 +182,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if valid is not None:
             if not isinstance(valid, tuple) or not 2 <= len(valid) <= 4:
                 raise ValueError("valid must be a tuple: X, y, and then any weights and offsets")
-            held_out = Data(context, valid[0])
+            is_matrix = data.width is not None and data.names is None
+            held_out = Data(context, valid[0], is_matrix, data.names)
+            self._check_width(held_out, data.width)
             self._label_rows(held_out, valid[1], values)
             for name, numbers in zip(("weights", "offsets"), valid[2:], strict=False):
                 held_out.set(name, numbers)
@@ -258,7 +267,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _weights(self) -> Weights:
         check_is_fitted(self)
-        return self._model.weights(getattr(self, "n_features_in_", None))
+        return self._model.weights(
+            getattr(self, "n_features_in_", None), getattr(self, "feature_names_in_", ())
+        )
 
     @property
     def coef_names_(self) -> NDArray[Any]:

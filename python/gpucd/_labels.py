@@ -46,6 +46,8 @@ def _readable(y: Any) -> Any:
     ):
         return _of_column(y)
     array = np.asarray(y)
+    if array.dtype.kind == "U" and isinstance(y, list | tuple):
+        array = np.asarray(y, object)  # NumPy has made strings of any NaN and numbers among them.
     if array.ndim == 0:
         raise ValueError("y must have a label for each row")
     if array.ndim == 2 and array.shape[1] == 1:

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -80,23 +80,33 @@ class Model(Handle):
         count = len(self.classes) if lib.gpucd_model_name(self, 0) is not None else 0
         return [python_text(lib.gpucd_model_name(self, position)) for position in range(count)]
 
-    def weights(self, width: int | None) -> Weights:
-        """`width` is the number of a matrix's columns, if that is known."""
+    @cached_property
+    def least_width(self) -> int:
+        """Of a matrix that has a column for each key."""
+        count = ctypes.c_size_t()
+        keys = lib.gpucd_model_keys(self, ctypes.byref(count))
+        return (ctypes.c_uint64 * count.value).from_address(keys)[-1] + 1 if count.value else 0
+
+    def weights(self, width: int | None, columns: Iterable[str]) -> Weights:
+        """`width` is the number of a matrix's columns, if that is known. Those of a table's `columns` that
+        are numbers come first, in that order, since callers pair a frame's columns with their weights."""
         bias = _fetch(lib.gpucd_model_numbers, self, b"bias")
         if self.is_of_table:
             features = Handle(lib.gpucd_features_free)
             Context().run(lib.gpucd_model_features, self, features.place)
             rows = _fetch(lib.gpucd_feature_weights, features).reshape(-1, len(bias))
             names = [python_text(lib.gpucd_feature_name(features, j)) for j in range(1, len(rows))]
-            return Weights(rows[1:].T, rows[0], np.array(names, object))
+            places = {name.strip(): place for place, name in enumerate(columns)}
+            order = np.argsort([places.get(name, len(places)) for name in names], kind="stable")
+            return Weights(rows[1:][order].T, rows[0], np.array(names, object)[order])
         keys = _fetch(lib.gpucd_model_keys, self, dtype=np.uint64)
         rows = _fetch(lib.gpucd_model_numbers, self, b"weights").reshape(-1, len(bias))
-        columns = max(width or 0, int(keys[-1]) + 1 if len(keys) else 0)
-        if columns != width and columns * len(bias) > max(_MOST_CELLS, 2 * rows.size):
+        count = max(width or 0, self.least_width)
+        if count != width and count * len(bias) > max(_MOST_CELLS, 2 * rows.size):
             return Weights(rows.T, bias, keys)
-        spread = np.zeros((len(bias), columns))
+        spread = np.zeros((len(bias), count))
         spread[:, keys] = rows.T
-        return Weights(spread, bias, np.arange(columns, dtype=np.uint64))
+        return Weights(spread, bias, np.arange(count, dtype=np.uint64))
 
 
 def from_bytes(content: bytes) -> Model:

@@ -87,6 +87,8 @@ def make_options(context: Context, values: Mapping[str, object]) -> Handle:
     options = Handle.of_new(lib.gpucd_options_free, lib.gpucd_options_new())
     for name, value in {"silent": not logger.isEnabledFor(logging.INFO), **values}.items():
         option = OPTIONS[name]
+        if isinstance(value, Mapping) and not value:
+            continue
         for item in value if option.repeats and isinstance(value, Iterable) and _is_list(value) else [value]:
             context.call(lib.gpucd_options_set, options, option.name.encode(), c_text(_text(item)))
     return options

@@ -85,7 +85,7 @@ def test_every_type_of_pandas_reads_as_its_csv_does(rows):
     )[1::2]
     frame.assign(y=y[1::2]).to_csv("frame.csv", index=False)
     ours, of_csv = gpucd.Regressor().fit(frame, y[1::2]), gpucd.Regressor(target="y").fit("frame.csv")
-    assert ours.coef_names_.tolist() == of_csv.coef_names_.tolist()
+    assert sorted(ours.coef_names_) == sorted(of_csv.coef_names_)
     assert_allclose(ours.predict(frame), of_csv.predict("frame.csv"), atol=1e-6)
 
 
@@ -106,7 +106,7 @@ def test_a_frames_model_serves_the_command(frames, command, make):
     assert metrics["mean_loss"] == model.evaluate(test, test["clicked"])["mean_loss"]
     command("update data/test.csv -m frame.model --target clicked")
     model.partial_fit(test, test["clicked"])
-    assert_allclose(gpucd.load("frame.model").coef_, model.coef_, atol=1e-12)
+    assert_allclose(gpucd.load("frame.model").predict_proba(train), model.predict_proba(train), atol=1e-12)
 
 
 def test_the_commands_model_serves_a_frame(frames, command):
@@ -132,6 +132,7 @@ def test_an_index_is_no_feature_and_a_table_is_on_its_raw_scale(rows):
     assert model.feature_names_in_.tolist() == list("edcba")
     margins = frame[model.coef_names_] @ model.coef_ + model.intercept_
     assert_allclose(model.predict(frame), margins, atol=1e-5)
+    assert_allclose(X @ model.coef_ + model.intercept_, margins)
     assert_array_equal(model.predict(X), model.predict(frame))
 
 
@@ -228,6 +229,14 @@ def with_cell(X, value):
         (lambda X, y: gpucd.Classifier().fit(X, np.array(["a", "b", ""] * 100)), "row 3: a label is empty"),
         (lambda X, y: gpucd.Classifier().fit(X, [0, 1, 0.5] * 100), "row 3: a class must be a whole number"),
         (lambda X, y: gpucd.Classifier().fit(X, sparse.csr_array(X)), "only 0 and 1"),
+        (lambda X, y: gpucd.Classifier().fit(X, ["a", "b", np.nan] * 100), "row 3: it is missing"),
+        (lambda X, y: gpucd.Regressor().fit(X, np.ma.masked_equal(y, y[4])), "row 5: the label is NaN"),
+        (lambda X, y: gpucd.Regressor().fit(X, y, valid=(X[:, 1:], y)), "X has 4 features"),
+        (lambda X, y: gpucd.Regressor().fit("data/train.svm").predict(X), "X has 5 columns"),
+        (
+            lambda X, y: gpucd.Classifier(positive_label=0).fit(pd.DataFrame(X), y > 0),
+            "cannot be used together",
+        ),
         (lambda X, y: gpucd.Classifier().fit(X, (y > 0) + 2**60), re.escape("2^53")),
         (lambda X, y: gpucd.Regressor(ignore="z").fit(pd.DataFrame(X), y), "no column is named so"),
         (lambda X, y: gpucd.Regressor().fit("nowhere.svm"), "nowhere.svm: .*No such file"),

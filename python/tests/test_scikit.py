@@ -5,11 +5,13 @@ import pickle
 
 import gpucd
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -113,6 +115,16 @@ def test_validation_and_folds_choose_a_penalty(rows):
     ]
     folded = gpucd.Regressor(alpha=0.1).fit(X, y, folds=half).report_["path"][0]
     assert folded["valid_loss"] == pytest.approx(np.mean([loss["mean_loss"] for loss in losses]), rel=1e-3)
+
+
+@pytest.mark.parametrize("make", [np.asarray, sparse.csr_array, pd.DataFrame])
+def test_validation_rows_may_lack_a_class_that_is_a_string(rows, make):
+    X, y = rows[0], np.array(["a", "b", "c"])[np.digitize(rows[1], [-1, 2])]
+    held = y != "a"
+    for form in (np.asarray, pd.DataFrame):
+        model = gpucd.Classifier(cost=1).fit(make(X), y, valid=(form(X[held]), y[held]))
+        expected = log_loss(y[held], model.predict_proba(X[held]), labels=model.classes_)
+        assert model.report_["path"][0]["valid_loss"] == pytest.approx(expected, rel=1e-5)
 
 
 def test_not_converging_is_a_warning(rows):

@@ -131,6 +131,8 @@ static cd_status take_arguments(cd_options *options, const arguments *given, boo
         take_numbers(options, OPT_VALID_WEIGHTS, &options->valid.weights, rows->weights, err);
         take_numbers(options, OPT_VALID_OFFSETS, &options->valid.offsets, rows->offsets, err);
     }
+    if (options->data.frame)
+        cd_options_exclude(options, OPT_POSITIVE_LABEL, OPT_LABELS, err);
     return cd_options_exclude(options, OPT_OFFSETS, OPT_NO_OFFSETS, err);
 }
 

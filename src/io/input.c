@@ -77,7 +77,8 @@ static cd_status add_arrays(cd_input *input, cd_error *err)
     input->count = 1;
     source->path = cd_copy_of(CD_ARRAYS_NAME, sizeof CD_ARRAYS_NAME, 1, err);
     source->is_binary = input->size_is_exact = true;
-    if (source->path && load_binary(input, source, NULL, err) == CD_OK)
+    /* Held-out labels wait for the names of the training rows' classes. */
+    if (source->path && !input->options.held_out && load_binary(input, source, NULL, err) == CD_OK)
         input->size = cd_binary_size(source->binary);
     return err->status;
 }
@@ -218,6 +219,8 @@ cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, s
 cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
                           bool *stopped, cd_error *err)
 {
+    if (input->options.arrays)
+        return load_binary(input, source, NULL, err);
     cd_stream *stream;
     cd_content content;
     if (cd_stream_open(source->path, stop_fd, &stream, err) != CD_OK)
