@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.feather
 import pytest
 from gpucd import _data
 from numpy.testing import assert_allclose, assert_array_equal
@@ -87,6 +88,20 @@ def test_every_type_of_pandas_reads_as_its_csv_does(rows):
     ours, of_csv = gpucd.Regressor().fit(frame, y[1::2]), gpucd.Regressor(target="y").fit("frame.csv")
     assert sorted(ours.coef_names_) == sorted(of_csv.coef_names_)
     assert_allclose(ours.predict(frame), of_csv.predict("frame.csv"), atol=1e-6)
+
+
+def test_a_frames_categories_of_numbers_are_levels():
+    frame, y = pd.DataFrame({"zone": pd.Categorical([1, 2, 3] * 2)}), [1, 9, 2] * 2
+    for X in frame, pa.table(frame):
+        assert_allclose(gpucd.Regressor(reg_lambda=0).fit(X, y).predict(X), y, atol=1e-5)
+    pa.feather.write_feather(frame.assign(y=y), "frame.arrow")
+    with pytest.warns(UserWarning, match="'zone' is taken for a number"):
+        assert gpucd.Regressor(target="y").fit("frame.arrow").coef_names_.tolist() == ["zone"]
+
+
+def test_an_infinity_in_a_frame_is_refused():
+    with pytest.raises(ValueError, match=r'column 1 \(x\): "inf" is not a number'):
+        gpucd.Regressor().fit(pd.DataFrame({"x": [1, 2, np.inf]}), [1, 2, 3])
 
 
 def scores_of(text):

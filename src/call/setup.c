@@ -148,7 +148,7 @@ cd_input_options cd_call_input_options(const cd_call *call)
 void cd_read_labels_for(const cd_model *model, cd_input_options *options)
 {
     static const cd_name_list numbers = {0};
-    options->purpose = model->encoding ? CD_FOR_MODEL_OF_TABLE : CD_FOR_MODEL_OF_KEYS;
+    options->purpose = CD_FOR_MODEL_OF_KEYS;
     if (model->scheme == CD_MULTI_LABEL && options->first_field != CD_FIRST_FIELD_ENTRY)
         options->first_field = CD_FIRST_FIELD_LABEL_LIST;
     if (options->needs_labels)

@@ -61,6 +61,7 @@ typedef struct {
     bool needs_labels; /* binary input without labels is an error */
     bool held_out;     /* these rows are those of --valid */
     cd_read_for purpose;
+    bool takes_names; /* a list of keys may be names between tabs, which become keys by cd_key_of_name */
     bool keep_comments;
     bool keep_slots;                 /* every entry must have a slot, and repeated keys are not merged */
     cd_label_source labels;          /* for binary input, in place of its own */

@@ -17,10 +17,23 @@ Test(table_commands, the_wrong_kind_of_input_is_named)
     assert_fails(gpucd_with_input(rows, "predict"), 1, "looks like libsvm text");
     assert_fails(gpucd_with_input(rows, "train --target y"), 1, "looks like libsvm text");
     assert_fails(gpucd_with_input("1,2025-01-02 10:30\n", "train --target y"), 1, "--columns");
-    assert_fails(gpucd_with_input("shop=a\n", "pull"), 1, "\"shop=a\" is not a list of keys");
+    assert_fails(gpucd("pull t.csv"), 1, "t.csv:1: \"y,shop,x\" looks like a header");
     assert_contains(gpucd_with_input("5\n", "pull").err, "among 1 entry,");
     assert_status(gpucd_with_input(rows, "train"), 0);
     assert_fails(gpucd("predict t.csv"), 1, "the model was trained on keys and values");
+}
+
+/* y = 3 + 2 x, and 5 more in the shop "far # off". */
+Test(backend_tables, pull_takes_names)
+{
+    assert_status(train_on("y,shop,x;5,a,1;7,a,2;83,a,40;10,far # off,1;14,far # off,3", ""), 0);
+    const outcome pulled = gpucd_with_input("bias\tx\tshop=far # off\n\n shop=new \t x\r\n", "pull");
+    assert_values(parse_numbers(pulled.out), "3 2 5 0 2");
+    assert_contains(pulled.err, "1 unknown key");
+    assert_values(parse_numbers(gpucd_with_input("x\tbias\n", "pull --sum").out), "5");
+    const outcome by_key = shell("gpucd convert t.csv -m gpucd.model -o t.svm --write-names names && "
+                                 "grep far names | grep -oE '[0-9]+' | gpucd pull");
+    assert_values(parse_numbers(by_key.out), "5");
 }
 
 Test(table_commands, a_mistyped_column_is_offered_the_nearest)

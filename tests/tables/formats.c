@@ -169,6 +169,23 @@ Test(table_formats, without_its_module_parquet_says_how_to_get_it)
         1, "--with-arrow");
 }
 
+/* The sanitizers reserve terabytes. */
+#ifndef __SANITIZE_ADDRESS__
+Test(table_formats, parquet_that_memory_cannot_hold_is_an_error)
+{
+    need_arrow();
+    const char *train = text_of("gpucd info %s --target y --threads 8", table_file("train.parquet"));
+    int failures = 0, successes = 0;
+    for (int mebibytes = 60; mebibytes < 2000; mebibytes += mebibytes / 5) {
+        const outcome run = shell("ulimit -v %d; OMP_NUM_THREADS=1 exec %s", mebibytes << 10, train);
+        if (run.status != 0)
+            assert_fails(run, 1, "memory");
+        *(run.status == 0 ? &successes : &failures) += 1;
+    }
+    cr_assert(failures > 0 && successes > 0);
+}
+#endif
+
 Test(table_formats, limits_are_refused_quickly)
 {
     assert_fails(shell("{ printf y; seq -f ,c%%g 250000 | tr -d '\\n'; echo; } | gpucd train --target y"), 1,

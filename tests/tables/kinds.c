@@ -37,6 +37,19 @@ Test(table_kinds, follow_from_the_cells)
     cr_assert_str_eq(kind_of("1|2|-", "--missing -"), "number");
 }
 
+Test(table_kinds, an_infinity_does_not_make_levels_of_numbers)
+{
+    const char *const cells[] = {"inf", "-Inf", "+INFINITY", "1.8e+308", "1E+39"};
+    for (size_t i = 0; i < sizeof cells / sizeof *cells; i++) {
+        const char *table = text_of("y,x;2,1;4,2;7,%s", cells[i]);
+        assert_fails(train_on(table, ""), 1, "t.csv:4: column 2 (x)");
+        assert_status(train_on(table, i % 2 ? "--bad-rows skip" : text_of("--missing=%s", cells[i])), 0);
+        assert_values(predictions_for("x;5"), "10");
+    }
+    cr_assert_str_eq(kind_of("inf|sup|inf", ""), "category");
+    cr_assert_str_eq(kind_of("1e39|2e77|3e55", ""), "category");
+}
+
 Test(backend_tables, codes_keep_their_zeros)
 {
     const char *const tables[] = {"y,c;1,007;5,7;9,x", "y,c;1,007;5,7"};

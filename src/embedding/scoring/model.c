@@ -2,6 +2,8 @@
 #include "embedding/scoring/scoring.h"
 
 #include "base/memory.h"
+#include "features/names.h"
+#include "io/libsvm/libsvm.h"
 #include "io/model/model_file.h"
 
 #include <stdlib.h>
@@ -23,6 +25,34 @@ static cd_status extend_rows(const cd_options *options, cd_loaded_model *loaded,
     return err->status;
 }
 
+/* After the rows of a table's model come those that `dump` prints, under the keys of their names. */
+static cd_status add_named_rows(cd_loaded_model *loaded, cd_error *err)
+{
+    cd_embedding *table = &loaded->table;
+    const cd_model *model = table->model;
+    const size_t row_bytes = table->width * sizeof(double);
+    cd_raw_scale raw = {0};
+    double *named = cd_raw_scale_of(model->encoding, model->keys, model->count, &raw, err) == CD_OK
+                        ? cd_raw_weights(&raw, model, err)
+                        : NULL;
+    uint64_t *keys = loaded->named_keys = cd_allocate(model->count + raw.count, sizeof *keys, err);
+    double *rows = loaded->extended = cd_allocate(model->count + raw.count, row_bytes, err);
+    if (named && keys && rows) {
+        memcpy(keys, model->keys, model->count * sizeof *keys);
+        memcpy(rows, model->weights, model->count * row_bytes);
+        for (size_t i = 0; i < raw.count; i++) {
+            keys[table->count] = cd_key_of_name(raw.names[i], strlen(raw.names[i]));
+            if (keys[table->count] != raw.keys[i]) /* as it is for a key that has no name */
+                memcpy(rows + table->count++ * table->width, named + i * table->width, row_bytes);
+        }
+        table->keys = keys;
+        table->weights.data = rows;
+    }
+    free(named);
+    cd_raw_scale_free(&raw);
+    return err->status;
+}
+
 static cd_status read_table(const cd_call *call, cd_loaded_model *loaded, cd_error *err)
 {
     const cd_options *options = call->options;
@@ -30,7 +60,10 @@ static cd_status read_table(const cd_call *call, cd_loaded_model *loaded, cd_err
         cd_embedding_read(options->model, options->tensor, call->maps_files, &loaded->file, err) != CD_OK)
         return err->status;
     loaded->table = call->model ? cd_embedding_of(call->model) : *loaded->file;
-    return options->extended ? extend_rows(options, loaded, err) : CD_OK;
+    if (options->extended)
+        return extend_rows(options, loaded, err);
+    const cd_model *model = loaded->table.model;
+    return model && model->encoding && !options->data.arrays ? add_named_rows(loaded, err) : CD_OK;
 }
 
 cd_status cd_scoring_read_model(cd_scoring *scoring, const cd_call *call, cd_error *err)
@@ -118,4 +151,5 @@ void cd_loaded_model_free(cd_loaded_model *loaded)
     cd_model_free(&loaded->model);
     cd_embedding_free(loaded->file);
     free(loaded->extended);
+    free(loaded->named_keys);
 }

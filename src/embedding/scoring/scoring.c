@@ -97,7 +97,7 @@ cd_status cd_scoring_run(cd_scoring *scoring, const cd_call *call, const cd_scor
                      options->reload || options->data.weights.name || options->data.offsets.name || groups,
                  .reloads = options->reload};
     scoring->stream.hooks = (cd_table_hooks){&work, after_header, before_piece};
-    scoring->stream.lists_table_keys = !scoring->model && table->model && table->model->encoding;
+    scoring->stream.takes_names = scoring->loaded.named_keys;
     if (!scoring->stream.model)
         scoring->stream.model = scoring->model;
     if ((scoring->model && cd_check_offsets(options, scoring->model, err) != CD_OK) ||

@@ -32,8 +32,9 @@ typedef struct {
 typedef struct {
     cd_embedding table; /* views the call's model, or one of the following */
     cd_model model;
-    cd_embedding *file; /* for pull */
-    double *extended;
+    cd_embedding *file;   /* for pull */
+    double *extended;     /* its rows, if they are more or longer than the model's */
+    uint64_t *named_keys; /* its keys, if names are among them */
 } cd_loaded_model;
 
 /* Starts zeroed. With --reload the content of the first two changes, between calls of the sink. */

@@ -36,7 +36,7 @@ cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t 
     cd_input_options options = cd_call_input_options(call);
     options.dense_outputs = stream->keeps_dense ? numbers_per_key : 0;
     options.held_out = stream->held_out;
-    options.purpose = stream->lists_table_keys ? CD_FOR_MODEL_OF_TABLE : CD_FOR_NO_MODEL;
+    options.takes_names = stream->takes_names;
     if (stream->model)
         cd_read_labels_for(stream->model, &options);
     const bool has_table = cd_has_table(call->options, stream->model);

@@ -7,7 +7,7 @@
 /* Starts zeroed, but for the first five fields if they apply. */
 typedef struct {
     const cd_model *model; /* whose labels the rows have */
-    bool lists_table_keys; /* the rows are lists of keys, for a table's model */
+    bool takes_names;      /* as in cd_input_options */
     bool held_out;         /* they are those of --valid */
     bool keeps_dense;      /* a dense matrix comes as it is, not as entries */
     cd_model *learner;     /* whose encoding gains a table's new levels, or is made from the table */

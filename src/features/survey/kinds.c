@@ -2,6 +2,7 @@
 #include "features/survey/survey.h"
 
 #include "features/keys.h"
+#include "io/source.h"
 #include "io/tabular/unicode.h"
 
 #include <ctype.h>
@@ -33,7 +34,22 @@ static cd_kind kind_of_target(const cd_census *c)
     return are_numbers && !c->is_padded ? CD_NUMBER : CD_CATEGORY;
 }
 
-static cd_kind kind_of(const cd_column *column, cd_kind forced, const cd_census *c)
+/* Whether the first file has it as codes into a dictionary, as pandas has a Categorical. */
+static bool has_dictionary(const cd_tabular *table, const cd_column *column)
+{
+    const cd_header *header = table->first_header;
+    const size_t position = header ? cd_header_find(header, column->id, NULL) : CD_NO_COLUMN;
+    return position != CD_NO_COLUMN && header->columns[position].has_dictionary;
+}
+
+/* A frame's types are its owner's word. A file's kinds follow from its cells alone, as those of a CSV must.
+ */
+static bool is_declared_category(const cd_tabular *table, const cd_column *column)
+{
+    return table->input->options.frame && has_dictionary(table, column);
+}
+
+static cd_kind kind_of(const cd_tabular *table, const cd_column *column, cd_kind forced, const cd_census *c)
 {
     const uint64_t cells = c->numbers + c->others, lists = c->lists_of_reals + c->lists_of_levels;
     const bool has_other_role = column->roles & ~(1U << CD_FEATURE | 1U << CD_CROSSED);
@@ -47,7 +63,7 @@ static cd_kind kind_of(const cd_column *column, cd_kind forced, const cd_census 
     if (forced)
         return forced;
     if (distinct_numbers(c) >= 9 * cd_distinct_count(&c->distinct_others) && !c->is_padded)
-        return CD_NUMBER;
+        return is_declared_category(table, column) ? CD_CATEGORY : CD_NUMBER;
     if (c->dates == cells)
         return CD_DATE;
     return 2 * distinct_values(c) > (double)cells && 2 * c->wordy > cells ? CD_TEXT : CD_CATEGORY;
@@ -103,7 +119,7 @@ bool cd_settle_kinds(cd_tabular *table, const cd_findings *found, cd_encoding *e
         cd_column *column = &encoding->columns[c];
         const cd_census *census = &found->census[c];
         const cd_column old = *column;
-        column->kind = kind_of(column, table->plans[c].forced, census);
+        column->kind = kind_of(table, column, table->plans[c].forced, census);
         column->has_day = column->kind == CD_DATE && census->dates > census->clocks;
         column->length = column->kind == CD_VECTOR ? (size_t)census->first_list.value.first : 0;
         has_changed |=
@@ -179,10 +195,12 @@ bool cd_levels_confirm_kinds(const cd_tabular *table, const cd_encoding *e, cons
         if (term->count > 1 || routines[c] != CD_BY_LEVELS || table->plans[c].forced)
             continue;
         const cd_cell level = cd_text_cell(v->text + v->starts[i], cd_levels_size(v, i) - 1);
-        if (cd_is_empty(&level) || cd_means_missing(&level))
-            levels[v->terms[i]].missing++;
-        else if (!found->census[c].is_padded && cd_is_readable(cd_read_any_number(&level)))
+        const bool may_be_number = !found->census[c].is_padded;
+        if (may_be_number && cd_is_readable(cd_read_any_number(&level)))
             levels[v->terms[i]].numbers++;
+        else if (cd_is_empty(&level) || cd_means_missing(&level) ||
+                 (may_be_number && cd_is_beyond_floats(&level)))
+            levels[v->terms[i]].missing++;
         else if (cd_has_several_words(&level))
             levels[v->terms[i]].is_wordy = true;
     }
@@ -231,9 +249,14 @@ void cd_warn_of_kinds(const cd_tabular *table, const cd_findings *found)
         const cd_column *column = &table->encoding->columns[i];
         const cd_census *c = &found->census[i];
         const uint64_t cells = c->numbers + c->others, alike = cells_alike(c);
-        if (!cd_has_role(column, CD_FEATURE) || table->plans[i].forced)
+        if (!cd_has_role(column, CD_FEATURE) || table->plans[i].forced || is_declared_category(table, column))
             continue;
-        if (column->kind == CD_CATEGORY && 10 * alike >= 9 * cells)
+        if (column->kind == CD_NUMBER && has_dictionary(table, column))
+            cd_say(table, true,
+                   "'%s' is taken for a number, as in a CSV file, although it is stored as categories; "
+                   "--categorical or --numeric settles it",
+                   column->name);
+        else if (column->kind == CD_CATEGORY && 10 * alike >= 9 * cells)
             cd_say(table, true,
                    "'%s' is taken for a category, although all but %ju of its cells are %s; if that is "
                    "wrong, name "

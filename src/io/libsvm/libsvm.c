@@ -4,6 +4,9 @@
 #include "io/text/diagnose.h"
 #include "io/text/scan.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 /* The functions that read a field return its end, or NULL after a failure. */
 typedef struct {
     const cd_text *text;
@@ -111,6 +114,47 @@ static const char *read_bare_key(const parser *p, const char *field)
     return end;
 }
 
+uint64_t cd_key_of_name(const char *name, size_t size)
+{
+    uint64_t key = 0;
+    size_t i = 0;
+    while (i < size && cd_is_digit(name[i]) && !__builtin_mul_overflow(key, 10, &key) &&
+           !__builtin_add_overflow(key, name[i] - '0', &key))
+        i++;
+    return i == size ? key : XXH3_64bits(name, size);
+}
+
+static bool has_names(const char *line)
+{
+    const char *at = line;
+    while (cd_is_digit(*at) || cd_is_blank(*at))
+        at++;
+    return !cd_is_line_end(*at) && !(*at == '#' && at > line && at[-1] == ' ');
+}
+
+/* A name may hold spaces and #. Returns the line's end. */
+static const char *read_names(const parser *p, const char *at)
+{
+    if (cd_diagnose_encoding(p->text, p->line, p->err) != CD_OK)
+        return NULL;
+    const char *end = cd_find_line_end(at, p->text->end);
+    const size_t size = (size_t)(end - p->line);
+    if (p->starts_file && p->out->rows == 0 && memchr(p->line, ',', size) && !memchr(p->line, '=', size) &&
+        !memchr(p->line, '\t', size)) {
+        cd_fail(
+            p->err,
+            "\"%s\" looks like a header, but pull takes keys, or names between tabs; predict reads tables",
+            cd_quote(p->line, end).text);
+        return NULL;
+    }
+    while ((at = cd_skip_blanks(at)) < end) {
+        const char *tab = memchr(at, '\t', (size_t)(end - at)), *after = tab ? tab : end;
+        add_entry(p, cd_key_of_name(at, (size_t)(cd_trim_blanks(at, after) - at)), 1);
+        at = after;
+    }
+    return cd_row_buffer_end_entries(p->out, false, p->err) == CD_OK ? end : NULL;
+}
+
 static const char *read_qid(const parser *p, const char *field)
 {
     const char *digits = cd_skip_sign(field + strlen("qid:"));
@@ -189,7 +233,7 @@ static const char *read_line(const parser *p, uint32_t line)
     cd_row_buffer *out = p->out;
     const char *at = cd_first_field_of(p->line);
     const bool labelled = has_labels(p->options);
-    if (*at == '#' && cd_diagnose_comment(at, p->err) != CD_OK)
+    if (*at == '#' && !p->options->takes_names && cd_diagnose_comment(at, p->err) != CD_OK)
         return NULL;
     const bool only_a_mark = at == p->text->end && *p->line == '\xef';
     /* scikit-learn writes a row with neither labels nor entries as one space. */
@@ -198,7 +242,10 @@ static const char *read_line(const parser *p, uint32_t line)
         return cd_find_line_end(at, p->text->end);
     if (out->rows + 2 > out->row_capacity && cd_row_buffer_reserve_rows(out, out->rows + 1, p->err) != CD_OK)
         return NULL;
-    at = read_entries(p, lists ? read_label_list(p, at) : labelled ? read_label(p, at) : at);
+    at = p->options->takes_names && has_names(at) ? read_names(p, at)
+                                                  : read_entries(p, lists      ? read_label_list(p, at)
+                                                                    : labelled ? read_label(p, at)
+                                                                               : at);
     if (!at)
         return NULL;
     cd_row_buffer_end_row(out, line);

@@ -15,6 +15,9 @@ typedef struct {
 cd_status cd_parse_libsvm(const cd_text *text, const cd_input_options *options, bool starts_file,
                           cd_row_buffer *buffer, cd_parsed_text *parsed, cd_error *err);
 
+/* A name in a list of keys stands for a hash, or if it is a key's digits, for that key. */
+uint64_t cd_key_of_name(const char *name, size_t size);
+
 /* common_entries.c: the parser's fast path, where nearly all of its time goes. */
 
 /* Appends KEY:VALUE entries that have one blank between them, and returns where it stopped: at the line's

@@ -51,6 +51,10 @@ static inline cd_arrow_format cd_arrow_format_of(const char *head)
 }
 
 typedef struct {
+    char cause[512];
+} cd_arrow_failure;
+
+typedef struct {
     cd_arrow_format format;
     int fd; /* of a regular file, which is not taken over; or -1 for a stream that `read` gives */
     /* Fills `bytes` unless the stream ends first, and returns their number; -1 on failure. */
@@ -64,11 +68,11 @@ typedef struct {
     size_t columns;
     int64_t first_row; /* set to the number of rows before the share */
 
-    char failure[512];
+    cd_arrow_failure failure;
 } cd_arrow_request;
 
-/* Returns false, and says why in the request, if the file cannot be opened. */
-typedef bool cd_arrow_open_function(cd_arrow_request *request, struct ArrowArrayStream *stream);
+/* Returns 0, or else an error number as the stream's functions do, and says why in the request. */
+typedef int cd_arrow_open_function(cd_arrow_request *request, struct ArrowArrayStream *stream);
 
 /* A table in memory: a stream's schema and all of its batches. */
 typedef struct cd_frame {

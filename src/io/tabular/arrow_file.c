@@ -5,6 +5,7 @@
 #include "io/text/format.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,20 @@ static cd_status fail_damaged(cd_table_file *file, const char *cause, cd_error *
     cd_error_pass(err, &file->arrow.stream_error);
     return cd_fail(err, "%s: the %s data is truncated or damaged (%s)", cd_path_name(file->source->path),
                    format_name(&file->arrow), cause ? cause : "no cause was given");
+}
+
+/* For what the module returned. A damaged size can ask for too much memory. */
+static cd_status fail_by_code(cd_table_file *file, int code, const char *cause, cd_error *err)
+{
+    return code != ENOMEM ? fail_damaged(file, cause, err)
+                          : cd_fail(err, "%s: out of memory, unless the %s data is damaged (%s)",
+                                    cd_path_name(file->source->path), format_name(&file->arrow), cause);
+}
+
+static cd_status check_batches(cd_table_file *file, int code, cd_error *err)
+{
+    struct ArrowArrayStream *batches = &file->arrow.batches;
+    return code == 0 ? CD_OK : fail_by_code(file, code, batches->get_last_error(batches), err);
 }
 
 static int64_t read_stream(void *context, void *bytes, int64_t size)
@@ -62,11 +77,15 @@ static cd_status open_batches(cd_cell_reader *reader, cd_table_file *file, cd_ar
     cd_arrow_file *arrow = &file->arrow;
     void *module = dlopen("gpucd-arrow.so", RTLD_NOW | RTLD_NODELETE);
     void *symbol = module ? dlsym(module, "cd_arrow_open") : NULL;
+    const char *cause = symbol ? "" : dlerror();
+    if (strstr(cause, "failed to map") || strstr(cause, "allocate memory"))
+        return cd_fail(err, "%s: Arrow's libraries could not be loaded, likely for want of memory (%s)",
+                       cd_path_name(file->source->path), cause);
     if (!symbol)
         return cd_fail(err,
                        "%s: reading %s needs gpucd's module for it; build gpucd with --with-arrow, as "
                        "docs/install.md describes, or save the table as CSV (%s)",
-                       cd_path_name(file->source->path), format_name(arrow), dlerror());
+                       cd_path_name(file->source->path), format_name(arrow), cause);
     cd_arrow_open_function *open_arrow;
     memcpy(&open_arrow, &symbol, sizeof open_arrow);
     cd_extent extent = {.fd = -1};
@@ -79,8 +98,9 @@ static cd_status open_batches(cd_cell_reader *reader, cd_table_file *file, cd_ar
     request->threads = reader->input->options.threads;
     if (arrow->batches.release)
         arrow->batches.release(&arrow->batches);
-    if (!open_arrow(request, &arrow->batches))
-        fail_damaged(file, request->failure, err);
+    const int code = open_arrow(request, &arrow->batches);
+    if (code != 0)
+        fail_by_code(file, code, request->failure.cause, err);
     if (extent.fd >= 0)
         close(extent.fd);
     return err->status;
@@ -91,9 +111,7 @@ static cd_status read_schema(cd_table_file *file, struct ArrowSchema *schema, cd
     struct ArrowArrayStream *batches = &file->arrow.batches;
     if (schema->release)
         schema->release(schema);
-    return batches->get_schema(batches, schema) == 0
-               ? CD_OK
-               : fail_damaged(file, batches->get_last_error(batches), err);
+    return check_batches(file, batches->get_schema(batches, schema), err);
 }
 
 static cd_status make_header(cd_cell_reader *reader, cd_table_file *file, const struct ArrowSchema *schema,
@@ -106,8 +124,9 @@ static cd_status make_header(cd_cell_reader *reader, cd_table_file *file, const 
         const char *name = schema->children[i]->name ? schema->children[i]->name : "";
         if (*cd_find_bad_utf8(name, name + strlen(name)))
             return cd_fail(err, "%s: the name of column %d is not UTF-8", header->file, (int)i + 1);
-        cd_header_add(header, name, strlen(name), err);
         const struct ArrowSchema *values = schema->children[i];
+        if (cd_header_add(header, name, strlen(name), err) == CD_OK)
+            header->columns[i].has_dictionary = values->dictionary;
         while (values->dictionary)
             values = values->dictionary;
         header->may_have_lists |= values->format[0] == '+';
@@ -234,10 +253,8 @@ static bool next_batch(cd_cell_reader *reader, cd_table_file *file, cd_error *er
     if (frame && arrow->next_batch < frame->count) {
         *batch = frame->batches[arrow->next_batch++];
         batch->release = NULL;
-    } else if (!frame && arrow->batches.get_next(&arrow->batches, batch) != 0) {
-        fail_damaged(file, arrow->batches.get_last_error(&arrow->batches), err);
-        return false;
-    } else if (!batch->release) {
+    } else if (frame || check_batches(file, arrow->batches.get_next(&arrow->batches, batch), err) != CD_OK ||
+               !batch->release) {
         return false;
     }
     arrow->rows += (uint64_t)batch->length;

@@ -7,14 +7,17 @@
 #include <arrow/util/thread_pool.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/exception.h>
 #include <parquet/file_reader.h>
 
 #include "arrow_abi.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <fcntl.h>
 #include <functional>
+#include <sys/resource.h>
 
 namespace
 {
@@ -25,44 +28,99 @@ using Reader = std::shared_ptr<arrow::RecordBatchReader>;
 // Enough that each column is worth a task, and few enough to stay in the caches until they are encoded.
 constexpr int64_t cells_in_batch = 4 << 20, most_rows_in_batch = 1 << 17, least_rows_in_batch = 256;
 
-// Turns exceptions into statuses, so that none travels through C.
-template <typename Work> auto guarded(Work work) -> decltype(work())
+// Returns 0, ENOMEM or EIO, and puts the cause in `failure`. No exception may travel through C.
+template <typename Work> int guarded(cd_arrow_failure &failure, Work work)
 {
+    const auto fail = [&](const char *cause, bool lacks_memory) {
+        (void)std::snprintf(failure.cause, sizeof failure.cause, "%s", cause);
+        // Arrow hands on some exceptions as text.
+        return lacks_memory || std::strstr(cause, "bad_alloc") ? ENOMEM : EIO;
+    };
     try {
-        return work();
-    } catch (const std::exception &failure) {
-        return arrow::Status::Invalid(failure.what());
+        const arrow::Status status = work();
+        return status.ok() ? 0 : fail(status.message().c_str(), status.IsOutOfMemory());
+    } catch (const parquet::ParquetStatusException &thrown) {
+        return fail(thrown.what(), thrown.status().IsOutOfMemory());
+    } catch (const std::exception &thrown) {
+        return fail(thrown.what(), false);
     }
 }
 
-class Batches : public arrow::RecordBatchReader
+// Under `ulimit -v` or `-d` any allocation may fail. That would end the process in one of Arrow's own
+// threads, or in the default pool while a batch is exported. So that pool serves nothing else, and is tried
+// first.
+bool has_memory_limit()
 {
-  public:
-    Batches(std::shared_ptr<arrow::Schema> schema, bool validates, std::function<arrow::Result<Batch>()> next)
-        : schema_(std::move(schema)), validates_(validates), next_(std::move(next))
-    {
-    }
+    rlimit limit{};
+    return (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
+           (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY);
+}
 
-    std::shared_ptr<arrow::Schema> schema() const override
-    {
-        return schema_;
-    }
+arrow::MemoryPool *memory_pool()
+{
+    return has_memory_limit() ? arrow::system_memory_pool() : arrow::default_memory_pool();
+}
 
-    arrow::Status ReadNext(Batch *batch) override
-    {
-        return guarded([&]() -> arrow::Status {
-            ARROW_ASSIGN_OR_RAISE(*batch, next_());
-            return !*batch      ? arrow::Status::OK()
-                   : validates_ ? (*batch)->ValidateFull()
-                                : (*batch)->Validate();
-        });
-    }
+arrow::Status check_room_to_export(const arrow::Schema &schema)
+{
+    const int64_t bytes = (1 << 20) + int64_t{1024} * schema.num_fields();
+    return has_memory_limit() ? arrow::AllocateBuffer(bytes).status() : arrow::Status::OK();
+}
 
-  private:
-    std::shared_ptr<arrow::Schema> schema_;
-    bool validates_; // IPC hands on the file's own offsets, which may point anywhere
-    std::function<arrow::Result<Batch>()> next_;
+// What an ArrowArrayStream holds.
+struct Batches {
+    std::shared_ptr<arrow::Schema> schema;
+    bool validates; // IPC hands on the file's own offsets, which may point anywhere
+    std::function<arrow::Result<Batch>()> next;
+    cd_arrow_failure failure{};
 };
+
+Batches &batches_of(ArrowArrayStream *stream)
+{
+    return *static_cast<Batches *>(stream->private_data);
+}
+
+int get_schema(ArrowArrayStream *stream, ArrowSchema *schema)
+{
+    Batches &own = batches_of(stream);
+    return guarded(own.failure, [&]() -> arrow::Status {
+        ARROW_RETURN_NOT_OK(check_room_to_export(*own.schema));
+        return arrow::ExportSchema(*own.schema, schema);
+    });
+}
+
+int get_next(ArrowArrayStream *stream, ArrowArray *array)
+{
+    Batches &own = batches_of(stream);
+    *array = {};
+    return guarded(own.failure, [&]() -> arrow::Status {
+        ARROW_ASSIGN_OR_RAISE(const Batch batch, own.next());
+        if (!batch)
+            return arrow::Status::OK();
+        ARROW_RETURN_NOT_OK(own.validates ? batch->ValidateFull() : batch->Validate());
+        ARROW_RETURN_NOT_OK(check_room_to_export(*own.schema));
+        return arrow::ExportRecordBatch(*batch, array);
+    });
+}
+
+const char *get_last_error(ArrowArrayStream *stream)
+{
+    return batches_of(stream).failure.cause;
+}
+
+void release(ArrowArrayStream *stream)
+{
+    delete &batches_of(stream);
+    stream->release = nullptr;
+}
+
+arrow::ipc::IpcReadOptions ipc_options(const cd_arrow_request &request)
+{
+    auto options = arrow::ipc::IpcReadOptions::Defaults();
+    options.memory_pool = memory_pool();
+    options.use_threads = request.threads > 1;
+    return options;
+}
 
 class Pipe : public arrow::io::InputStream
 {
@@ -97,7 +155,7 @@ class Pipe : public arrow::io::InputStream
 
     arrow::Result<std::shared_ptr<arrow::Buffer>> Read(int64_t size) override
     {
-        ARROW_ASSIGN_OR_RAISE(auto buffer, arrow::AllocateResizableBuffer(size));
+        ARROW_ASSIGN_OR_RAISE(auto buffer, arrow::AllocateResizableBuffer(size, memory_pool()));
         ARROW_ASSIGN_OR_RAISE(const int64_t got, Read(size, buffer->mutable_data()));
         ARROW_RETURN_NOT_OK(buffer->Resize(got));
         return std::shared_ptr<arrow::Buffer>(std::move(buffer));
@@ -146,9 +204,9 @@ bool keeps_codes(const parquet::FileMetaData &metadata, int column)
     return true;
 }
 
-arrow::Result<Reader> open_parquet(cd_arrow_request &request, std::shared_ptr<arrow::io::ReadableFile> file)
+arrow::Result<Batches> open_parquet(cd_arrow_request &request, std::shared_ptr<arrow::io::ReadableFile> file)
 {
-    parquet::ReaderProperties properties;
+    parquet::ReaderProperties properties(memory_pool());
     properties.set_page_checksum_verification(true);
     properties.enable_buffered_stream();
     properties.set_buffer_size(256 << 10);
@@ -160,7 +218,7 @@ arrow::Result<Reader> open_parquet(cd_arrow_request &request, std::shared_ptr<ar
     for (int column = 0; request.wanted && column < metadata->num_columns(); column++)
         arrow_properties.set_read_dictionary(column, keeps_codes(*metadata, column));
     ARROW_ASSIGN_OR_RAISE(std::shared_ptr<parquet::arrow::FileReader> owner,
-                          builder.properties(arrow_properties)->Build());
+                          builder.memory_pool(memory_pool())->properties(arrow_properties)->Build());
 
     std::vector<int> groups, leaves;
     const auto &fields = owner->manifest().schema_fields;
@@ -191,49 +249,52 @@ arrow::Result<Reader> open_parquet(cd_arrow_request &request, std::shared_ptr<ar
     ARROW_ASSIGN_OR_RAISE(Reader reader, owner->GetRecordBatchReader(groups, leaves));
     // The pair destroys the reader before the file that it reads.
     auto both = std::make_shared<std::pair<decltype(owner), Reader>>(owner, reader);
-    return std::make_shared<Batches>(reader->schema(), false, [both, rows]() mutable -> arrow::Result<Batch> {
-        ARROW_ASSIGN_OR_RAISE(Batch batch, both->second->Next());
-        rows -= batch ? batch->num_rows() : 0;
-        if (!batch && rows != 0)
-            return arrow::Status::Invalid("it does not have as many rows as its footer says");
-        return batch;
-    });
+    return Batches{reader->schema(), false, [both, rows]() mutable -> arrow::Result<Batch> {
+                       ARROW_ASSIGN_OR_RAISE(Batch batch, both->second->Next());
+                       rows -= batch ? batch->num_rows() : 0;
+                       if (!batch && rows != 0)
+                           return arrow::Status::Invalid("it does not have as many rows as its footer says");
+                       return batch;
+                   }};
 }
 
-arrow::Result<Reader> open_stream(std::shared_ptr<arrow::io::InputStream> input)
+arrow::Result<Batches> open_stream(const cd_arrow_request &request,
+                                   std::shared_ptr<arrow::io::InputStream> input)
 {
-    ARROW_ASSIGN_OR_RAISE(Reader reader, arrow::ipc::RecordBatchStreamReader::Open(std::move(input)));
-    return std::make_shared<Batches>(reader->schema(), true, [reader] { return reader->Next(); });
+    ARROW_ASSIGN_OR_RAISE(Reader reader,
+                          arrow::ipc::RecordBatchStreamReader::Open(std::move(input), ipc_options(request)));
+    return Batches{reader->schema(), true, [reader] { return reader->Next(); }};
 }
 
-arrow::Result<Reader> open_any(cd_arrow_request &request)
+arrow::Result<Batches> open_any(cd_arrow_request &request)
 {
+    if (has_memory_limit())
+        request.threads = 1;
     if (request.threads > 1)
         ARROW_RETURN_NOT_OK(arrow::SetCpuThreadPoolCapacity(request.threads));
     if (request.fd < 0)
-        return open_stream(std::make_shared<Pipe>(request));
-    ARROW_ASSIGN_OR_RAISE(auto file, arrow::io::ReadableFile::Open(fcntl(request.fd, F_DUPFD_CLOEXEC, 0)));
+        return open_stream(request, std::make_shared<Pipe>(request));
+    ARROW_ASSIGN_OR_RAISE(
+        auto file, arrow::io::ReadableFile::Open(fcntl(request.fd, F_DUPFD_CLOEXEC, 0), memory_pool()));
     if (request.format == CD_PARQUET)
         return open_parquet(request, file);
     if (request.format == CD_ARROW_STREAM) {
         ARROW_RETURN_NOT_OK(file->Seek(0));
-        return open_stream(file);
+        return open_stream(request, file);
     }
-    ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchFileReader::Open(file));
-    return std::make_shared<Batches>(
-        reader->schema(), true, [reader, next = 0]() mutable -> arrow::Result<Batch> {
-            return next < reader->num_record_batches() ? reader->ReadRecordBatch(next++) : Batch();
-        });
+    ARROW_ASSIGN_OR_RAISE(auto reader, arrow::ipc::RecordBatchFileReader::Open(file, ipc_options(request)));
+    return Batches{reader->schema(), true, [reader, next = 0]() mutable -> arrow::Result<Batch> {
+                       return next < reader->num_record_batches() ? reader->ReadRecordBatch(next++) : Batch();
+                   }};
 }
 
 } // namespace
 
-extern "C" bool cd_arrow_open(cd_arrow_request *request, struct ArrowArrayStream *stream)
+extern "C" int cd_arrow_open(cd_arrow_request *request, struct ArrowArrayStream *stream)
 {
-    const arrow::Status status = guarded([&]() -> arrow::Status {
-        ARROW_ASSIGN_OR_RAISE(Reader reader, open_any(*request));
-        return arrow::ExportRecordBatchReader(std::move(reader), stream);
+    return guarded(request->failure, [&]() -> arrow::Status {
+        ARROW_ASSIGN_OR_RAISE(Batches batches, open_any(*request));
+        *stream = {get_schema, get_next, get_last_error, release, new Batches(std::move(batches))};
+        return arrow::Status::OK();
     });
-    (void)std::snprintf(request->failure, sizeof request->failure, "%s", status.message().c_str());
-    return status.ok();
 }

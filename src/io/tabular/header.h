@@ -11,6 +11,7 @@ typedef struct {
     const char *name; /* empty if it has none */
     const char *folded;
     cd_notation notation; /* that its first cells show */
+    bool has_dictionary;  /* by its type */
     char *value;          /* for a column that a NAME=VALUE directory gives */
 } cd_heading;
 

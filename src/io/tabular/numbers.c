@@ -184,6 +184,27 @@ cd_readings cd_read_any_number(const cd_cell *cell)
     return readings;
 }
 
+/* An exponent needs its sign, as 12e345 may be a code. */
+bool cd_is_beyond_floats(const cd_cell *cell)
+{
+    if (cell->type != CD_CELL_TEXT)
+        return cell->type == CD_CELL_DOUBLE || cell->type == CD_CELL_FLOAT;
+    span s = {cell->text, cell->text + cell->size};
+    if (!take_byte(&s, '+'))
+        take_first(&s, minuses);
+    const size_t size = (size_t)(s.end - s.at);
+    if (!at_digit(&s))
+        return (size == strlen("inf") || size == strlen("infinity")) &&
+               strncasecmp(s.at, "infinity", size) == 0;
+    while (at_digit(&s) || (s.at < s.end && (*s.at == '.' || *s.at == ',')))
+        s.at++;
+    if (!(take_byte(&s, 'e') || take_byte(&s, 'E')) || !take_byte(&s, '+') || !at_digit(&s))
+        return false;
+    while (at_digit(&s))
+        s.at++;
+    return s.at == s.end;
+}
+
 bool cd_means_missing(const cd_cell *cell)
 {
     static const char *const spellings[] = {"na", "n/a", "#n/a", "nan", "null", "?"};

@@ -161,11 +161,6 @@ cd_status cd_diagnose_line(const cd_text *text, const char *line, bool first, cd
         return fail_table(cd_arrow_format_of(head) == CD_PARQUET ? "Parquet" : "Arrow", "", advice, err);
     if (cd_diagnose_encoding(text, line, err) != CD_OK)
         return err->status;
-    if (purpose == CD_FOR_MODEL_OF_TABLE)
-        return cd_fail(err,
-                       "\"%s\" is not a list of keys: pull takes whole numbers, and no names or cells; dump "
-                       "prints the weights by name, and convert --write-names writes each name's key",
-                       cd_quote(line, cd_find_line_end(line, text->end)).text);
     const char *field = cd_first_field_of(line), *field_end = cd_field_end(field);
     const later_fields later = count_later_fields(field_end);
     const bool words = cd_looks_like_title(field), comma = count_of(',', field, field_end) > 0;

@@ -7,7 +7,7 @@
 cd_status cd_diagnose_encoding(const cd_text *text, const char *line, cd_error *err);
 
 /* The model that rows are read for, on which the advice depends. */
-typedef enum { CD_FOR_NO_MODEL, CD_FOR_MODEL_OF_KEYS, CD_FOR_MODEL_OF_TABLE } cd_read_for;
+typedef enum { CD_FOR_NO_MODEL, CD_FOR_MODEL_OF_KEYS } cd_read_for;
 
 /* Fails if a refused line of libsvm text shows what the file really is. `first` is for a line before
  * any row. */
