@@ -1,5 +1,6 @@
 /* Loading and solving on stand-ins for several GPUs: the routes, the choice of split, and the limits. */
 #include "comm/stand_in.h"
+#include "dataset/dense/dense.h"
 #include "dataset/own_rows.h"
 #include "dataset/pieces.h"
 #include "dataset/split.h"
@@ -234,6 +235,45 @@ Test(splits, leave_the_room_and_the_rows_that_the_joint_solver_needs)
         cd_dataset_free(data);
         cd_devices_free(devices);
     }
+}
+
+/* A whole tile of the proof would take 31 MiB. */
+Test(splits, fit_dense_classes_in_groups_with_small_tiles)
+{
+    enum { ROWS = 1600 * CLASSES, COLUMNS = 256 };
+    float *cells = keep(calloc((size_t)ROWS * COLUMNS, sizeof *cells));
+    double *labels = keep(calloc(ROWS, sizeof *labels));
+    for (size_t r = 0; r < ROWS; r++) {
+        labels[r] = (double)(r % CLASSES);
+        for (size_t c = 0; c < COLUMNS; c++)
+            cells[r * COLUMNS + c] = (float)(cd_hash(r * COLUMNS + c) % 2) - 0.5F;
+    }
+    stand_in_memory = 142 << 20;
+    cd_error err = {0};
+    cd_devices *devices = start_stand_ins((cd_device_options){.shard_count = 2, .gpus = {0, 1}}, true, &err);
+    const cd_dense_rows rows = {
+        .rows = ROWS, .columns = COLUMNS, .cells = cells, .type = CD_F32, .labels = labels};
+    cd_dataset *data = NULL;
+    cd_dataset_from_dense(devices, &rows, NULL, (cd_reservation){cd_workspace_bytes, 1, cd_joint_bytes, true},
+                          &data, &err);
+    cr_assert(data && data->splits_rows, "%s", err.message);
+    const cd_problem problem = {.loss = {CD_LOGISTIC, 0},
+                                .scheme = CD_ONE_VS_REST,
+                                .class_count = CLASSES,
+                                .classes = labels,
+                                .fits_bias = true};
+    const cd_fit_options options = {
+        .lambda = 1e6, .tolerance = 1e-4, .max_passes = 50, .max_seconds = INFINITY};
+    cd_joint *joint = cd_joint_new(data, &problem, &(cd_copies){0}, &err);
+    cd_copy_result result;
+    cr_assert(joint && cd_joint_fit(joint, &options, &result, &err) == CD_OK, "%s", err.message);
+    cr_assert_eq(result.report.ending, CD_CONVERGED);
+    /* The penalty leaves the biases alone, so each class has the entropy of its share. */
+    const double share = 1.0 / CLASSES;
+    assert_near(result.report.objective, -CLASSES * (share * log(share) + (1 - share) * log1p(-share)), 1e-4);
+    cd_joint_free(joint);
+    cd_dataset_free(data);
+    cd_devices_free(devices);
 }
 
 /* The counts are real, and no row is made. */

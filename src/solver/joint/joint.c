@@ -188,7 +188,7 @@ static bool set_up(cd_joint *j, const cd_problem *problem, const cd_copies *copi
                           !cd_any_rank(j->devices, j->devices->backend->open_blas(failure) != CD_OK);
     if (!is_dense && (data->shards->dense || data->fullest_shard_entries + data->features > UINT32_MAX))
         return false;
-    j->of_group = cd_problems_of_group(j, is_dense);
+    cd_choose_groups(j, is_dense);
     if (j->of_group == 0)
         return false;
     j->stride = cd_stride_for(j->of_group * j->width);

@@ -97,9 +97,9 @@ struct cd_joint {
 
     cd_joint_view all, working;
     cd_precision precision;
-    int64_t tile_rows;
-    double head_scale; /* that makes the head's `gram` a covariance; 0 until it is formed */
-    double head_ridge; /* that its `inverse` was made with; 0 until then */
+    int64_t tile, tile_rows; /* the most numbers in a tile of dense rows, and its rows */
+    double head_scale;       /* that makes the head's `gram` a covariance; 0 until it is formed */
+    double head_ridge;       /* that its `inverse` was made with; 0 until then */
 };
 
 static inline bool cd_joint_failed(const cd_joint *j)
@@ -223,8 +223,8 @@ static inline int cd_stride_for(int lanes)
 
 int64_t cd_tile_rows_for(const cd_joint *j);
 
-/* As many problems as fit on every shard, in groups of equal size; 0 if not one does. */
-int cd_problems_of_group(const cd_joint *j, bool is_dense);
+/* Sets `tile`, and `of_group`: as many problems as fit on every shard, in equal groups, or 0 if none does. */
+void cd_choose_groups(cd_joint *j, bool is_dense);
 
 /* facts.c */
 

@@ -68,9 +68,10 @@
 /* The inverse is made again once the ridge, beside the curvature, has changed by this factor. */
 #define CD_STALE_RIDGE 1.5
 
-/* Numbers in a tile of the proof, on a GPU and on the host. */
+/* Numbers in a tile of the proof, on a GPU, on the host, and where memory is shortest. */
 #define CD_DEVICE_TILE (1 << 24)
 #define CD_HOST_TILE (1 << 22)
+#define CD_LEAST_TILE (1 << 20)
 /* On the host, a group of sparse problems has this many lanes, so that a row's stay in few cache lines. Any
  * group's rows take at most this many bytes there. */
 #define CD_HOST_LANES 48
