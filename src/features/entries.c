@@ -46,6 +46,16 @@ typedef struct {
     };
 } shortcut;
 
+/* Tools write a truth in several ways, so a column whose levels are one such pair takes the others too. */
+enum { AS_WORDS = 1, AS_DIGITS = 2, AS_OTHERS = 4 };
+
+/* What a category's known levels have in common. */
+typedef struct {
+    int code_width; /* the digits of its padded codes, or 0 */
+    bool is_padded;
+    unsigned truths; /* how they are written: AS_WORDS or AS_DIGITS alone, if they are truths */
+} habit;
+
 struct cd_recipe {
     shortcut *shortcuts;  /* for each term, and one more */
     uint32_t *categories; /* the terms whose shortcuts have the method LEVEL */
@@ -53,9 +63,9 @@ struct cd_recipe {
     const cd_encoding *encoding;
     cd_key_set *words;
     bool learns, has_values;
-    step *steps;      /* for each term */
-    int *code_widths; /* for each column: the digits of its padded codes, or 0 */
-    size_t most;      /* entries of a row, but for words and sets */
+    step *steps;   /* for each term */
+    habit *habits; /* for each column */
+    size_t most;   /* entries of a row, but for words and sets */
     cd_pool pool;
 };
 
@@ -137,33 +147,42 @@ static shortcut shortcut_of(step s)
 }
 
 /* A column has padded codes if its levels of digits alone have one length, and some start with a 0. */
-static int *find_code_widths(cd_recipe *r, cd_error *err)
+static void note_level(habit *h, const char *level)
 {
     enum { MIXED = -1 };
+    const size_t digits = strspn(level, "0123456789");
+    if (*level)
+        h->truths |= strcmp(level, "false") == 0 || strcmp(level, "true") == 0 ? AS_WORDS
+                     : *level <= '1' && digits == 1 && !level[1]               ? AS_DIGITS
+                                                                               : AS_OTHERS;
+    if (digits == 0 || level[digits])
+        return;
+    const bool agrees = h->code_width == 0 || h->code_width == (int)digits;
+    h->code_width = agrees && digits < CD_SPELLING_BYTES - CD_CELL_MARGIN ? (int)digits : MIXED;
+    h->is_padded |= *level == '0' && digits > 1;
+}
+
+static habit *find_habits(cd_recipe *r, cd_error *err)
+{
     const cd_encoding *e = r->encoding;
-    int *widths = cd_pool_allocate(&r->pool, e->column_count, sizeof *widths, err);
-    bool *is_padded = cd_pool_allocate(&r->pool, e->column_count, sizeof *is_padded, err);
-    if (!widths || !is_padded)
+    habit *habits = cd_pool_allocate(&r->pool, e->column_count, sizeof *habits, err);
+    if (!habits)
         return NULL;
     for (size_t i = 0; i < e->vocabulary.count; i++) {
         const cd_term *term = &e->terms[e->vocabulary.terms[i]];
         const char *level = e->vocabulary.text + e->vocabulary.starts[i];
-        for (int f = 0; f < term->count; level += ++f < term->count ? strlen(level) + 1 : 0) {
-            const int c = term->factors[f].column;
-            const bool may_be_code = e->columns[c].kind == CD_CATEGORY && widths[c] != MIXED;
-            const size_t digits = may_be_code ? strspn(level, "0123456789") : 0;
-            if (digits == 0 || level[digits])
-                continue;
-            widths[c] =
-                digits < CD_SPELLING_BYTES - CD_CELL_MARGIN && (widths[c] == 0 || widths[c] == (int)digits)
-                    ? (int)digits
-                    : MIXED;
-            is_padded[c] |= *level == '0' && digits > 1;
-        }
+        for (int f = 0; f < term->count; level += ++f < term->count ? strlen(level) + 1 : 0)
+            if (e->columns[term->factors[f].column].kind == CD_CATEGORY)
+                note_level(&habits[term->factors[f].column], level);
     }
-    for (size_t c = 0; c < e->column_count; c++)
-        widths[c] = is_padded[c] ? CD_MAX(widths[c], 0) : 0;
-    return widths;
+    for (size_t c = 0; c < e->column_count; c++) {
+        const char *reference = e->columns[c].references[CD_WHOLE_CELL];
+        /* A reference level has no key. Training, which knows no other level yet, takes all as they are. */
+        if (reference && habits[c].truths)
+            note_level(&habits[c], reference);
+        habits[c].code_width = habits[c].is_padded ? CD_MAX(habits[c].code_width, 0) : 0;
+    }
+    return habits;
 }
 
 static void list_categories(cd_recipe *r)
@@ -188,7 +207,7 @@ cd_recipe *cd_recipe_new(const cd_encoding *encoding, cd_key_set *words, bool le
     r->steps = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->steps, err);
     r->shortcuts = cd_pool_allocate(&r->pool, encoding->term_count + 1, sizeof *r->shortcuts, err);
     r->categories = cd_pool_allocate(&r->pool, encoding->term_count, sizeof *r->categories, err);
-    r->code_widths = find_code_widths(r, err);
+    r->habits = find_habits(r, err);
     factor *next = cd_pool_allocate(&r->pool, count, sizeof *next, err);
     for (size_t t = 0; t < encoding->term_count && err->status == CD_OK; t++) {
         const cd_term *term = &encoding->terms[t];
@@ -266,6 +285,16 @@ typedef struct {
     cd_cell level;
 } feature;
 
+static cd_cell as_truth(cd_cell level, unsigned wanted)
+{
+    static const char truths[][CD_CELL_MARGIN] = {"false", "true", "0", "1", "f", "t", "F", "T"};
+    const size_t first = wanted == AS_WORDS ? 0 : 2, end = wanted == AS_WORDS ? CD_LENGTH(truths) : 2;
+    for (size_t i = 0; i < end; i++)
+        if (level.size == strlen(truths[i]) && memcmp(level.text, truths[i], level.size) == 0)
+            return cd_text_cell(truths[first + i % 2], strlen(truths[first + i % 2]));
+    return level;
+}
+
 /* A typed number has lost the zeros of a code such as 007, as in a frame that was read from the training
  * file. */
 static cd_cell category_of(const cd_recipe *recipe, const cd_row *row, size_t column,
@@ -273,7 +302,10 @@ static cd_cell category_of(const cd_recipe *recipe, const cd_row *row, size_t co
 {
     const cd_cell *cell = &row->cells[row->binding->columns[column].position],
                   level = cd_level_of(row->table, row->binding, cell, buffer);
-    const size_t width = (size_t)recipe->code_widths[column];
+    const habit *known = &recipe->habits[column];
+    if (known->truths == AS_WORDS || known->truths == AS_DIGITS)
+        return as_truth(level, known->truths);
+    const size_t width = (size_t)known->code_width;
     if (cell->type == CD_CELL_TEXT || level.size == 0 || level.size >= width)
         return level;
     for (size_t i = 0; i < level.size; i++)
@@ -460,7 +492,7 @@ cd_status cd_hash_levels(const cd_recipe *recipe, const cd_tabular *table, const
         const cd_cell *column = block->cells + binding->columns[s->column].position;
         uint64_t *keys = e->level_keys + place;
         for (size_t i = 0; i < block->count; i++) {
-            if (table->missing_count == 0)
+            if (table->missing_count == 0 && recipe->habits[s->column].truths != AS_WORDS)
                 i += hash_plain_levels(s->key, column + i * width, width, block->count - i, keys + i * stride,
                                        stride);
             if (i < block->count)
