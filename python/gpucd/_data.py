@@ -71,6 +71,8 @@ def _readable(array: NDArray[Any]) -> NDArray[Any]:
     """The array itself, unless the library cannot read its type or layout."""
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
+    if array.dtype.kind in "mM":
+        raise ValueError(f"{array.dtype} is no number: divide by a unit, such as np.timedelta64(1, 'D')")
     if array.dtype not in _TYPES or array.dtype.kind == "V":
         return array.astype(np.float64)
     return array if array.flags.aligned else array.copy()

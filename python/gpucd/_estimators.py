@@ -4,6 +4,7 @@ import ctypes
 import inspect
 import math
 import os
+import re
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -30,6 +31,7 @@ Values = dict[str, Any]
 _OF_READING = ("separator", "decimal", "date_format", "quote", "encoding", "padding_key", "bad_rows")
 _OF_MACHINE = tuple(name for name, option in PARAMETERS.items() if option.heading == "Every command")
 _WITHOUT_PROBABILITIES = ("hinge", "squared_hinge")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 
 
 def _call(context: Context, function: Callable[..., int], values: Values, *arguments: object) -> None:
@@ -48,6 +50,20 @@ def _folds_of(splits: list[tuple[Any, Any]]) -> NDArray[np.int64]:
     if (folds < 0).any():
         raise ValueError("`cv` must hold out each row once, and train on all the others, as KFold does")
     return folds
+
+
+def _check_leak(X: Any, y: Any, names: list[str], report: Values) -> None:
+    name = getattr(y, "name", None)
+    is_feature = any(column["name"] == name and column["features"] for column in report.get("columns", ()))
+    if is_feature and name in names and hasattr(X, "shape") and np.array_equal(X[name], y):
+        raise ValueError(f"the column {name!r} of X is y itself: drop it, or give target={name!r} and no y")
+
+
+def _are_swapped_numbers(names: list[str], positive_label: object) -> bool:
+    """`positive_label` puts two numbers out of order by making them names."""
+    if len(names) != 2 or not all(map(_WHOLE_NUMBER.fullmatch, names)):
+        return False
+    return int(names[0]) > int(names[1]) and (positive_label is not None or names[0] > names[1])
 
 
 def _summary_of(context: Context) -> Summary:
@@ -189,7 +205,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             for name, numbers in zip(("weights", "offsets"), valid[2:], strict=False):
                 held_out.set(name, numbers)
         _call(context, lib.gpucd_train, values, data, held_out, None, model.place)
-        self._adopt(model, context.report(), data, of_labels)
+        report = context.report()
+        _check_leak(X, y, data.names or [], report)
+        self._adopt(model, report, data, of_labels)
         if "coefficients" in self.report_:
             self._summary = _summary_of(context)
         elif self.report_["outputs"] == 1 and not self._is_penalised and "class_weight" not in values:
@@ -310,6 +328,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         classes: NDArray[Any] = np.array(model.class_names, object) if model.class_names else model.classes
         if sorted(model.class_names) == TRUTHS and not (labels and labels.are_strings):
             classes = classes == "true"
+        elif not labels and _are_swapped_numbers(model.class_names, vars(self)["positive_label"]):
+            classes = classes.astype(np.int64)
         elif labels and not labels.width:
             classes = classes.astype(labels.dtype)
         elif not model.class_names and (classes == np.round(classes)).all() and abs(classes).max() <= 2**53:

@@ -20,6 +20,7 @@ class Option:
     heading: str
     help: str
     repeats: bool
+    is_path: bool
     commands: frozenset[str]
 
 
@@ -47,6 +48,7 @@ def _list_options() -> Iterator[Option]:
             heading,
             _help(position),
             bool(_field(position, "repeats")),
+            _field(position, "value") in ("FILE", "DATA", "MODEL"),
             frozenset(name for name in commands if lib.gpucd_option_applies(position, name.encode())),
         )
 
@@ -89,6 +91,10 @@ def make_options(context: Context, values: Mapping[str, object]) -> Handle:
         option = OPTIONS[name]
         if isinstance(value, Mapping) and not value:
             continue
+        if option.repeats and isinstance(value, Mapping):
+            value = [{key: item} for key, item in value.items()]
         for item in value if option.repeats and isinstance(value, Iterable) and _is_list(value) else [value]:
+            if option.is_path and not isinstance(item, str | bytes | os.PathLike):
+                raise ValueError(f"`{name}` takes a path, not a {type(item).__name__}")
             context.call(lib.gpucd_options_set, options, option.name.encode(), c_text(_text(item)))
     return options

@@ -140,6 +140,33 @@ def test_the_commands_model_serves_a_frame(frames, command):
     assert Path("twin").read_bytes() == Path("gpucd.model").read_bytes()
 
 
+def test_a_positive_label_keeps_its_type_and_references_are_a_dict(frames):
+    train, test = (frame.assign(clicked=1 * (frame["clicked"] == "yes")) for frame in frames)
+    shared = {"target": "clicked", "features": ["device", "position"]}
+    usual = gpucd.Classifier(**shared, reg_lambda=0).fit(train)
+    references = {"device": "tv", "position": "top"}
+    swapped = gpucd.Classifier(**shared, reg_lambda=0, positive_label=0, reference=references).fit(train)
+    assert swapped.classes_.tolist() == [1, 0]
+    assert not {"device=tv", "position=top"} & set(swapped.coef_names_)
+    assert_array_equal(swapped.predict(test), usual.predict(test))
+    assert_allclose(swapped.predict_proba(test)[:, ::-1], usual.predict_proba(test), atol=1e-6)
+
+
+@pytest.mark.parametrize("penalty", [None, 0])
+@pytest.mark.parametrize("kind", [bool, int])
+def test_truths_may_come_back_in_another_spelling(rows, kind, penalty):
+    X, y = rows
+    frame = pd.DataFrame({"x": X[:, 0], "flag": (X[:, 1] > 1).astype(kind)})
+    model = gpucd.Regressor(categorical="flag", cross="flag:x", reg_lambda=penalty).fit(frame, y)
+    expected = model.predict(frame)
+    assert model.score(frame, y) > 0.5
+    for pair in [(False, True), (0, 1), (0.0, 1.0), ("FALSE", "TRUE")] + [("f", "t")] * (kind is bool):
+        later = frame.assign(flag=np.array(pair)[frame["flag"].astype(int)])
+        later.to_csv("later.csv", index=False)
+        assert_array_equal(model.predict(later), expected)
+        assert_array_equal(model.predict("later.csv"), expected)
+
+
 def test_an_index_is_no_feature_and_a_table_is_on_its_raw_scale(rows):
     X, y = 100 * rows[0] + 1000, rows[1]
     frame = pd.DataFrame(X, pd.Index(y, name="leak"), list("edcba"))
@@ -246,6 +273,9 @@ def with_cell(X, value):
         (lambda X, y: gpucd.Classifier().fit(X, sparse.csr_array(X)), "only 0 and 1"),
         (lambda X, y: gpucd.Classifier().fit(X, ["a", "b", np.nan] * 100), "row 3: it is missing"),
         (lambda X, y: gpucd.Regressor().fit(X, np.ma.masked_equal(y, y[4])), "row 5: the label is NaN"),
+        (lambda X, y: gpucd.Regressor().fit(X, pd.to_timedelta(y, "D")), "is no number"),
+        (lambda X, y: gpucd.Regressor().fit(pd.DataFrame({"y": y}), pd.Series(y, name="y")), "is y itself"),
+        (lambda X, y: gpucd.Regressor(bounds={0: (0, 1)}).fit(X, y), "takes a path, not a dict"),
         (lambda X, y: gpucd.Regressor().fit(X, y, valid=(X[:, 1:], y)), "X has 4 features"),
         (lambda X, y: gpucd.Regressor().fit("data/train.svm").predict(X), "X has 5 columns"),
         (
