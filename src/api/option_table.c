@@ -64,8 +64,8 @@ CHOICES(device_name, "auto", "cpu", "gpu")
 
 const cd_option cd_option_table[OPT_COUNT] = {
     [OPT_LOSS] = {OPTION("loss", LEARNERS, CD_VALUE_CHOICE, loss, NULL,
-        "What to minimise. If left out, train takes that of --init, or else logistic for two distinct labels "
-        "and squared for more; update takes the model's, or logistic for a new one."),
+        "What to minimise. If left out, train takes that of --init, or else logistic for two distinct labels, "
+        "softmax for more strings and squared for more numbers; update takes the model's, or logistic for a new one."),
         .choice = loss_name, .heading = "The objective"},
     [OPT_POWER] = {OPTION("power", LEARNERS, CD_VALUE_REAL, loss_parameters[CD_TWEEDIE], "X",
         "Tweedie's power, between 1 and 2."),

@@ -81,8 +81,8 @@ static char *examples_of(const char *page)
 static void run_examples(bool with_python)
 {
     glob_t pages;
-    cr_assert(
-        glob(text_of("%s/{README,CONTRIBUTING,docs/*}.md", source_path(".")), GLOB_BRACE, NULL, &pages) == 0);
+    cr_assert(glob(text_of("%s/{README,CONTRIBUTING,docs/*,tests/reference/manual-*}.md", source_path(".")),
+                   GLOB_BRACE, NULL, &pages) == 0);
     size_t ran = 0;
     for (size_t i = 0; i < pages.gl_pathc; i++) {
         const char *script = examples_of(pages.gl_pathv[i]);
