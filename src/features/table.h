@@ -76,7 +76,7 @@ cd_status cd_tabular_encode_by(cd_tabular *table, const cd_encoding *encoding, c
 /* After reading: gives the encoding the names that were learned. All ranks must call it. */
 cd_status cd_tabular_add_names(cd_tabular *table, cd_encoding *encoding, cd_error *err);
 
-/* After that, for a table that was surveyed: warns of levels that differ only in case, in how their accents
+/* After that, for a table that was surveyed: warns of levels that differ only in case, in how like characters
  * are stored, or by a final period. */
 cd_status cd_tabular_warn_of_levels(const cd_tabular *table, cd_error *err);
 

@@ -23,13 +23,7 @@ char *fuzz_file(const void *bytes, size_t size)
     return path;
 }
 
-typedef struct {
-    uint64_t hash;
-    size_t rows;
-    bool merged;
-} digest;
-
-static void mix(digest *d, double number)
+static void mix(fuzz_digest *d, double number)
 {
     uint64_t bits;
     memcpy(&bits, &number, sizeof bits);
@@ -37,7 +31,7 @@ static void mix(digest *d, double number)
     d->hash = cd_hash_pair(d->hash, bits);
 }
 
-static void check_entries(digest *d, const cd_rows *rows, size_t row)
+static void check_entries(fuzz_digest *d, const cd_rows *rows, size_t row)
 {
     for (uint32_t e = rows->start[row]; e < rows->start[row + 1]; e++) {
         assert((rows->keys[e] & ~rows->key_bits) == 0);
@@ -48,10 +42,10 @@ static void check_entries(digest *d, const cd_rows *rows, size_t row)
     }
 }
 
-static cd_status check_rows(void *context, int worker, const cd_rows *rows, cd_error *err)
+cd_status fuzz_check_rows(void *context, int worker, const cd_rows *rows, cd_error *err)
 {
     (void)worker;
-    digest *d = context;
+    fuzz_digest *d = context;
     for (size_t row = 0; row < rows->count; row++) {
         mix(d, rows->labels ? rows->labels[row] : 0);
         mix(d, rows->weights ? sqrt(rows->weights[row]) : 1);
@@ -79,8 +73,9 @@ static void check_columns(const cd_host_columns *x)
 
 uint64_t fuzz_rows(cd_input *input, bool merged)
 {
-    digest d = {.hash = 1, .merged = merged};
-    return cd_input_read(input, &(cd_row_sink){.context = &d, .commit = check_rows}, &(cd_error){0}) == CD_OK
+    fuzz_digest d = {.hash = 1, .merged = merged};
+    return cd_input_read(input, &(cd_row_sink){.context = &d, .commit = fuzz_check_rows}, &(cd_error){0}) ==
+                   CD_OK
                ? d.hash
                : 0;
 }

@@ -20,16 +20,23 @@ static void check_names(const cd_encoding *encoding)
     cd_raw_scale_free(&raw);
 }
 
-static uint64_t encode(char *path, cd_input_options options, const cd_table_use *use)
+/* If it `tries`, the rows may come in the survey's one reading. */
+static uint64_t encode(char *path, cd_input_options options, cd_table_use use, bool tries)
 {
     cd_error err = {0};
     cd_input *input;
     cd_encoding *encoding = NULL;
     uint64_t hash = 0;
+    fuzz_digest early = {.hash = 1, .merged = true};
+    const cd_row_sink sink = {.context = &early, .process = fuzz_check_rows};
+    use.early_rows = tries ? &sink : NULL;
     cd_tabular *table =
-        cd_input_open(&path, 1, &options, &input, &err) == CD_OK ? cd_tabular_open(input, use, &err) : NULL;
-    if (table && cd_tabular_survey(table, NULL, &encoding, &err) == CD_OK &&
-        cd_tabular_encode_by(table, encoding, cd_input_label_names(input), true, &err) == CD_OK)
+        cd_input_open(&path, 1, &options, &input, &err) == CD_OK ? cd_tabular_open(input, &use, &err) : NULL;
+    const bool is_surveyed = table && cd_tabular_survey(table, NULL, &encoding, &err) == CD_OK;
+    if (is_surveyed && cd_tabular_has_given_rows(table))
+        hash = early.hash;
+    else if (is_surveyed &&
+             cd_tabular_encode_by(table, encoding, cd_input_label_names(input), true, &err) == CD_OK)
         hash = fuzz_rows(input, true);
     if (hash != 0 && cd_tabular_add_names(table, encoding, &err) == CD_OK)
         check_names(encoding);
@@ -73,9 +80,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                 .bad_rows = choices & 1 ? CD_BAD_ROWS_DROP : CD_BAD_ROWS_FAIL,
                                 .threads = 1,
                                 .piece_bytes = size + 1};
-    const uint64_t whole = encode(path, options, &use);
+    const uint64_t whole = encode(path, options, use, false);
     options.piece_bytes = size / (2 + size % 7) + 1;
-    if (encode(path, options, &use) != whole)
+    if (encode(path, options, use, true) != whole)
         abort();
     return 0;
 }

@@ -39,7 +39,7 @@ Test(table_kinds, follow_from_the_cells)
 
 Test(table_kinds, an_infinity_does_not_make_levels_of_numbers)
 {
-    const char *const cells[] = {"inf", "-Inf", "+INFINITY", "1.8e+308", "1E+39"};
+    const char *const cells[] = {"inf", "-Inf", "+INFINITY", "1.8e+308", "1E+39", "#DIV/0!"};
     for (size_t i = 0; i < sizeof cells / sizeof *cells; i++) {
         const char *table = text_of("y,x;2,1;4,2;7,%s", cells[i]);
         assert_fails(train_on(table, ""), 1, "t.csv:4: column 2 (x)");
@@ -48,6 +48,12 @@ Test(table_kinds, an_infinity_does_not_make_levels_of_numbers)
     }
     cr_assert_str_eq(kind_of("inf|sup|inf", ""), "category");
     cr_assert_str_eq(kind_of("1e39|2e77|3e55", ""), "category");
+}
+
+Test(table_kinds, a_stray_label_does_not_make_classes_of_fractions)
+{
+    write_table("t.csv", "y,x;kg,m;1.5,1;2.25,2;4,3;7.5,4");
+    assert_fails(gpucd("train t.csv --target y"), 1, "t.csv:2: column 1 (y): \"kg\" is not a number");
 }
 
 Test(backend_tables, codes_keep_their_zeros)
@@ -254,7 +260,8 @@ Test(table_kinds, a_prediction_does_not_depend_on_the_rows_beside_it)
 
 Test(table_kinds, levels_that_look_alike_are_warned_of)
 {
-    const char *const tables[] = {"y,c;1,North;2,north", "y,c;1,Inc;2,Inc.", "y,c;1,\xc3\xa9;2,e\xcc\x81"};
+    const char *const tables[] = {"y,c;1,North;2,north", "y,c;1,Inc;2,Inc.", "y,c;1,\xc3\xa9;2,e\xcc\x81",
+                                  "y,c;1,x y;2,x\xc2\xa0y", "y,c;1,A1;2,Ａ１"};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         assert_contains(train_on(tables[i], "-q").err, "look alike, and are two levels of 'c'");
     cr_assert_str_empty(train_on(tables[0], "-q --categorical c").err);

@@ -171,7 +171,7 @@ static __attribute__((noinline)) void count_any(const cd_tabular *table, cd_kind
         c->others++;
         return;
     }
-    if (forced != CD_DATE && is_word(cell, false) && !cd_is_beyond_floats(cell))
+    if (forced != CD_DATE && is_word(cell, false) && !cd_is_failed_number(cell))
         return count_other(table, c, cell, false, place, err);
     const cd_readings number =
         forced == CD_DATE ? (cd_readings){.first = NAN, .second = NAN} : cd_read_number(cell);
@@ -182,7 +182,7 @@ static __attribute__((noinline)) void count_any(const cd_tabular *table, cd_kind
     } else if (forced == CD_DATE) {
         c->others++;
         count_date(table, c, cell, place);
-    } else if (cd_is_beyond_floats(cell)) {
+    } else if (cd_is_failed_number(cell)) {
         c->numbers++; /* so that it is refused, and does not turn a few numbers into levels */
     } else {
         count_other(table, c, cell, cell->type == CD_CELL_TEXT, place, err);

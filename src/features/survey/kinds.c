@@ -14,7 +14,7 @@ enum { ROWS_FOR_AN_ID = 20, MOST_WARNINGS = 10, LEVELS_WORTH_THREADS = 1 << 16 }
 enum { MOST_TYPED_LEVELS = 1000 }; /* A column of more may be codes, in which case counts. */
 
 /* Labels that are not numbers, in up to this share of the rows, are likelier mistakes than classes. */
-static const double share_of_strays = 0.02;
+static const double share_of_strays = 0.02, share_beside_fractions = 0.25;
 
 static double distinct_numbers(const cd_census *c)
 {
@@ -30,7 +30,8 @@ static cd_kind kind_of_target(const cd_census *c)
 {
     const double cells = (double)(c->numbers + c->others);
     const bool are_numbers =
-        distinct_numbers(c) >= 0.9 * distinct_values(c) || (double)c->others <= share_of_strays * cells;
+        distinct_numbers(c) >= 0.9 * distinct_values(c) ||
+        (double)c->others <= (c->has_fractions ? share_beside_fractions : share_of_strays) * cells;
     return are_numbers && !c->is_padded ? CD_NUMBER : CD_CATEGORY;
 }
 
@@ -199,7 +200,7 @@ bool cd_levels_confirm_kinds(const cd_tabular *table, const cd_encoding *e, cons
         if (may_be_number && cd_is_readable(cd_read_any_number(&level)))
             levels[v->terms[i]].numbers++;
         else if (cd_is_empty(&level) || cd_means_missing(&level) ||
-                 (may_be_number && cd_is_beyond_floats(&level)))
+                 (may_be_number && cd_is_failed_number(&level)))
             levels[v->terms[i]].missing++;
         else if (cd_has_several_words(&level))
             levels[v->terms[i]].is_wordy = true;
@@ -296,7 +297,7 @@ cd_status cd_tabular_warn_of_levels(const cd_tabular *table, cd_error *err)
         const char *text = i < v->count ? v->text + v->starts[i] : column->references[CD_WHOLE_CELL];
         if (counts[term] > MOST_TYPED_LEVELS || !text || e->terms[term].count > 1 ||
             column->kind != CD_CATEGORY || table->plans[c].forced ||
-            cd_fold(text, strlen(text), &folded, err) != CD_OK ||
+            cd_fold_by_looks(text, strlen(text), &folded, err) != CD_OK ||
             cd_reserve(&levels, &capacity, count + 1, sizeof *levels, err) != CD_OK)
             continue;
         const bool has_period = folded.size > 1 && folded.text[folded.size - 1] == '.';

@@ -16,6 +16,7 @@ typedef struct {
 static const char *const minuses[] = {"-", "\xe2\x88\x92", NULL};
 static const char *const spaces[] = {" ", "\xc2\xa0", "\xe2\x80\xaf", "\xe2\x80\x89", NULL};
 static const char *const apostrophes[] = {"'", "\xe2\x80\x99", NULL};
+static const char *const errors[] = {"#DIV/0!", "#NUM!", "#VALUE!", "#REF!", "#NAME?", "#NULL!", NULL};
 static const char *const dollars[] = {"US$", "R$", "A$", "C$", "CA$", "NZ$", "HK$", NULL};
 static const char *const currencies[] = {"USD", "EUR", "GBP", "CHF",       "JPY",       "CAD",
                                          "AUD", "SEK", "NOK", "DKK",       "PLN",       "CZK",
@@ -185,11 +186,13 @@ cd_readings cd_read_any_number(const cd_cell *cell)
 }
 
 /* An exponent needs its sign, as 12e345 may be a code. */
-bool cd_is_beyond_floats(const cd_cell *cell)
+bool cd_is_failed_number(const cd_cell *cell)
 {
     if (cell->type != CD_CELL_TEXT)
         return cell->type == CD_CELL_DOUBLE || cell->type == CD_CELL_FLOAT;
     span s = {cell->text, cell->text + cell->size};
+    if (take_first(&s, errors))
+        return s.at == s.end;
     if (!take_byte(&s, '+'))
         take_first(&s, minuses);
     const size_t size = (size_t)(s.end - s.at);

@@ -101,9 +101,9 @@ static inline __attribute__((always_inline)) cd_readings cd_read_number(const cd
  * NULL. Any may have a time, and that a zone. */
 cd_readings cd_read_date(const cd_cell *cell, const char *format);
 
-/* For a cell that cannot be read as a number: whether it is one all the same, which is infinite or too large.
- */
-bool cd_is_beyond_floats(const cd_cell *cell);
+/* For a cell that cannot be read as a number: whether it stands for one all the same, as an infinity does, a
+ * number beyond a float, or a spreadsheet's error. */
+bool cd_is_failed_number(const cd_cell *cell);
 
 /* Whether a text is NA, N/A, #N/A, NaN, null or ?, in any case. */
 bool cd_means_missing(const cd_cell *cell);

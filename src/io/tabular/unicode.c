@@ -38,13 +38,13 @@ const char *cd_find_bad_utf8(const char *at, const char *end)
     return at;
 }
 
-cd_status cd_fold(const char *text, size_t size, cd_folded *folded, cd_error *err)
+static cd_status fold(const char *text, size_t size, utf8proc_option_t more, cd_folded *folded, cd_error *err)
 {
     utf8proc_uint8_t *mapped = NULL;
     if (skip_ascii(text, text + size) < text + size) {
         const utf8proc_ssize_t got =
             utf8proc_map((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)size, &mapped,
-                         UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD);
+                         UTF8PROC_STABLE | UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD | more);
         if (got == UTF8PROC_ERROR_NOMEM)
             return cd_fail(err, "out of memory");
         text = got >= 0 ? (const char *)mapped : text;
@@ -58,6 +58,16 @@ cd_status cd_fold(const char *text, size_t size, cd_folded *folded, cd_error *er
     }
     free(mapped);
     return status;
+}
+
+cd_status cd_fold(const char *text, size_t size, cd_folded *folded, cd_error *err)
+{
+    return fold(text, size, 0, folded, err);
+}
+
+cd_status cd_fold_by_looks(const char *text, size_t size, cd_folded *folded, cd_error *err)
+{
+    return fold(text, size, UTF8PROC_COMPAT | UTF8PROC_IGNORE | UTF8PROC_LUMP, folded, err);
 }
 
 size_t cd_letter_size(const char *text)

@@ -18,6 +18,10 @@ typedef struct {
 /* Of text that is not UTF-8, only the ASCII letters are folded. */
 cd_status cd_fold(const char *text, size_t size, cd_folded *folded, cd_error *err);
 
+/* The same, and evens out full-width letters, invisible characters, and kinds of space, dash and apostrophe.
+ */
+cd_status cd_fold_by_looks(const char *text, size_t size, cd_folded *folded, cd_error *err);
+
 /* The size of the letter, digit or mark that valid text starts with, or 0 if it starts with none. */
 size_t cd_letter_size(const char *text);
 
