@@ -1,20 +1,23 @@
-/* One model on its way through a run's fits. The joint solver takes it where that suits, and the single
- * solver otherwise, or from where the joint one gives up. The rules of solver/solver.h apply. */
+/* One model on its way through a run's fits. The first that suits of the dual, the joint and the single
+ * solver takes it, and the next goes on from where one gives up. The rules of solver/solver.h apply. */
 #pragma once
 
+#include "solver/dual/dual.h"
 #include "solver/joint/joint.h"
 #include "train/path.h"
 
-/* Starts zeroed but for the first three. The problem's arrays are borrowed. */
+/* Starts zeroed but for the first four. The problem's arrays are borrowed. */
 typedef struct {
     cd_dataset *data;
     cd_problem problem;
-    bool may_be_joint;
+    bool may_be_dual, may_be_joint;
 
     cd_copies rows;
+    cd_dual *dual;
     cd_joint *joint;
     cd_solver *single;
     cd_copy_result result; /* of the joint solver's last fit */
+    int dual_fits;         /* that the dual solver has ended */
 } cd_fitter;
 
 /* Starts again from w = 0 with the best bias. Borrows the rows' weights until the next start; each may be

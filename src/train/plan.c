@@ -102,6 +102,22 @@ bool cd_train_may_be_joint(const cd_train_job *job)
            cd_joint_takes(&problem, &fit);
 }
 
+/* A path is judged at the default lambda. Its folds would go on one at a time from where the dual solver
+ * gives up, so if they can be joined, it is judged at about its weakest. */
+static bool may_be_dual(const cd_train_job *job, bool can_join_folds)
+{
+    const cd_path_shape *shape = &job->plan.shape;
+    cd_fit_options fit = job->plan.fit;
+    if (shape->count > 0) {
+        fit.alpha = shape->l1_ratio;
+        fit.lambda = 1 / job->rows.total_weight;
+        if (can_join_folds)
+            fit.lambda = shape->weakest > 0 ? shape->weakest : fit.lambda / 10;
+    }
+    return !job->options->summary &&
+           cd_dual_suits(job->data.set, &job->fitter.problem, job->rows.weights, &fit);
+}
+
 /* A checkpoint needs the weights of each fit under way, a plot those at each strength, and a summary the
  * single solver. */
 static cd_status choose_solvers(cd_train_job *job, cd_error *err)
@@ -114,6 +130,8 @@ static cd_status choose_solvers(cd_train_job *job, cd_error *err)
     job->fitter.may_be_joint = !job->options->summary && cd_joint_suits(data, &job->fitter.problem, &fit, 1);
     plan->joins_folds = plan->folds && !job->options->checkpoint &&
                         cd_joint_suits(data, &job->fitter.problem, &fit, plan->folds->count);
+    job->fitter.may_be_dual = may_be_dual(job, plan->joins_folds);
+    plan->joins_folds &= !job->fitter.may_be_dual;
     plan->joins_path = !job->options->plot && !job->options->path_weights;
     cd_error missing = {0};
     if (!(job->fitter.may_be_joint || plan->joins_folds) || !cd_dataset_is_dense(data) ||

@@ -253,6 +253,7 @@ static cd_status report_json(const cd_train_job *job, cd_error *err)
     cd_json_number(object, "gap", report->gap);
     cd_json_count(object, "passes", (uint64_t)report->passes);
     cJSON_AddBoolToObject(object, "converged", has_converged(&job->cv));
+    cd_json_count(object, "dual_fits", (uint64_t)job->fitter.dual_fits);
     cd_json_count(object, "joint_fits", (uint64_t)job->cv.joint_fits);
     cd_json_count(object, "nonzeros", report->nonzeros);
     cd_json_text(object, "device", devices->backend->name);

@@ -1,4 +1,4 @@
-/* The joint solver of many outputs and folds. The scripts in tests/solver/joint say what each check holds. */
+/* The joint and the dual solver. The scripts in tests/solver/joint say what each check holds. */
 #include "support/training.h"
 
 static void run(const char *script, const char *arguments)
@@ -65,4 +65,24 @@ Test(backend_joint, shards_may_have_no_rows)
 Test(backend_joint, ranks_take_the_steps_of_as_many_shards)
 {
     run("shards.py", text_of("ranks \"%s\"", mpirun(3)));
+}
+
+Test(dual, reaches_the_optimum_and_its_gap_is_never_under_the_error)
+{
+    run("dual.py", SANITIZED ? "optima 2" : "optima 6");
+}
+
+Test(dual, models_repeat_and_match_the_single_solvers)
+{
+    run("dual.py", "repeats");
+}
+
+Test(dual, folds_and_paths_reach_their_optima)
+{
+    run("dual.py", "folds");
+}
+
+Test(dual, other_solvers_finish_what_it_cannot)
+{
+    run("dual.py", "hand_over");
 }

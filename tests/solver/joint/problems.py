@@ -25,6 +25,7 @@ def summed(formula):
 LOSSES = {
     "softmax": softmax,
     "logistic": summed(lambda m, y: (np.logaddexp(0, -y * m), -y * special.expit(-y * m))),
+    "hinge": summed(lambda m, y: (np.maximum(1 - y * m, 0), -y * (y * m < 1))),
     "squared_hinge": summed(lambda m, y: (np.maximum(1 - y * m, 0) ** 2, -2 * y * np.maximum(1 - y * m, 0))),
     "squared": summed(lambda m, y: ((m - y) ** 2 / 2, m - y)),
     "poisson": summed(lambda m, y: (np.exp(m) - y * m, np.exp(m) - y)),
