@@ -45,8 +45,9 @@ def _readable(y: Any) -> Any:
         hasattr(type(y), "__arrow_c_stream__") and len(getattr(y, "shape", ())) == 1
     ):
         return _of_column(y)
-    array = np.asarray(y)
-    if array.dtype.kind == "U" and isinstance(y, list | tuple):
+    is_list = isinstance(y, list | tuple)
+    array = np.asarray(y, object if is_list and y and isinstance(y[0], str) else None)
+    if array.dtype.kind == "U" and is_list:
         array = np.asarray(y, object)  # NumPy has made strings of any NaN and numbers among them.
     if array.ndim == 0:
         raise ValueError("y must have a label for each row")

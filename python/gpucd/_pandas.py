@@ -26,32 +26,32 @@ def _of_categories(categorical: Any) -> Any:
 
 
 def to_column(values: Any) -> Any:
-    """Of a series or an index. What Arrow has no plain type for, such as intervals or a mix of numbers and
-    strings, becomes the text that a CSV file of it would have. The library takes NaN for a missing cell."""
+    """Of a series, an index or the array within one. What Arrow has no plain type for, such as intervals or a
+    mix of numbers and strings, becomes the text that a CSV file of it would have. The library takes NaN for a
+    missing cell."""
     dtype = values.dtype
     if isinstance(dtype, np.dtype) and dtype.kind == "b":
-        return pa.Array.from_buffers(pa.bool_(), len(values), [None, _bits(values.values)])
+        return pa.Array.from_buffers(pa.bool_(), len(values), [None, _bits(np.asarray(values))])
     if isinstance(dtype, np.dtype) and dtype.kind in "iuf" and dtype.isnative and dtype.itemsize <= 8:
-        return pa.array(values.values)
+        return pa.array(np.asarray(values))
     if dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if is_pandas(dtype, "CategoricalDtype"):
-        return _of_categories(values.array)
+        return _of_categories(getattr(values, "array", values))
     if is_pandas(dtype, "SparseDtype"):
-        return to_column(values.sparse.to_dense())
+        return to_column(np.asarray(values))
     try:
         column = pa.array(values, from_pandas=True)
         if not isinstance(column.type, pa.ExtensionType):
             return column
     except (pa.ArrowException, OverflowError):
         pass
-    return pa.array([str(value) for value in values], pa.large_string(), np.asarray(values.isna()))
+    is_missing = np.asarray(sys.modules["pandas"].isna(values))
+    return pa.array([str(value) for value in values], pa.large_string(), is_missing)
 
 
 def to_table(frame: Any) -> Any:
     """The index is left out."""
-    names, columns = [], []
-    for name, values in frame.items():
-        names.append(str(name))
-        columns.append(to_column(values))
-    return pa.table(columns, names)
+    # The public way makes a series of each column, which takes longer than all the rest.
+    arrays = getattr(frame, "_iter_column_arrays", lambda: (values for _, values in frame.items()))
+    return pa.table(list(map(to_column, arrays())), list(map(str, frame.columns.tolist())))
