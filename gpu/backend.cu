@@ -115,8 +115,7 @@ static size_t with_page_cache(int device, size_t free_bytes)
 static void start_budget(Queue *queue, size_t memory_limit)
 {
     size_t free_bytes, total_bytes;
-    if (!enter(queue) || !check(queue, check_kernel_image()) ||
-        !check(queue, cudaMemGetInfo(&free_bytes, &total_bytes)))
+    if (!enter(queue) || !check(queue, cudaMemGetInfo(&free_bytes, &total_bytes)))
         return;
     free_bytes = with_page_cache(queue->device, free_bytes);
     if (free_bytes < LEAST_FREE_BYTES) {
@@ -163,8 +162,10 @@ static cd_queue *open_queue(int device, size_t memory_limit, const Queue *siblin
     }
     queue->backend = &cd_gpu_backend;
     queue->device = device;
-    if (!sibling)
+    int architecture = 0;
+    if (enter(queue) && check(queue, find_kernel_architecture(&architecture)) && !sibling)
         start_budget(queue, memory_limit);
+    queue->launches_early = architecture >= FIRST_EARLY_ARCHITECTURE;
     if (enter(queue) && check(queue, cudaStreamCreateWithFlags(&queue->stream, cudaStreamNonBlocking)) &&
         check(queue, cudaEventCreateWithFlags(&queue->reached, cudaEventDisableTiming)))
         return queue;
@@ -182,30 +183,6 @@ static cd_queue *open(int device, size_t memory_limit, cd_error *err)
 static cd_queue *open_beside(const cd_queue *sibling, cd_error *err)
 {
     return open_queue(sibling->device, 0, static_cast<const Queue *>(sibling), err);
-}
-
-static void fill(cd_queue *base, void *to, int byte, size_t bytes)
-{
-    if (Queue *queue = enter(base); queue && bytes > 0)
-        check(queue, cudaMemsetAsync(to, byte, bytes, queue->stream));
-}
-
-static bool is_pageable(const void *memory)
-{
-    cudaPointerAttributes attributes;
-    return cudaPointerGetAttributes(&attributes, memory) != cudaSuccess ||
-           attributes.type == cudaMemoryTypeUnregistered;
-}
-
-// With unified addressing, the pointers tell CUDA the direction. CUDA does not promise to be done with
-// ordinary host memory on return, and our callers free it at once.
-static void copy(cd_queue *base, void *to, const void *from, size_t bytes)
-{
-    Queue *queue = enter(base);
-    if (queue && bytes > 0 &&
-        check(queue, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, queue->stream)) &&
-        (is_pageable(from) || is_pageable(to)))
-        check(queue, cudaStreamSynchronize(queue->stream));
 }
 
 // An event is recorded on its own device, and a stream of any device may wait for it. The wait takes the

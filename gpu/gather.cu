@@ -49,6 +49,7 @@ template <typename Row>
 static __global__ void __launch_bounds__(THREADS)
     gather_entries(const __grid_constant__ cd_gather a, const Row *rows, unsigned segment_blocks, Stash stash)
 {
+    await_earlier_work();
     if (blockIdx.x >= segment_blocks) {
         const int64_t i = thread_number() - (int64_t)segment_blocks * THREADS;
         if (i >= a.block.columns.count)
@@ -77,6 +78,7 @@ static __global__ void __launch_bounds__(THREADS)
 static __global__ void __launch_bounds__(THREADS) gather_segments(const __grid_constant__ cd_gather a)
 {
     constexpr int FEW = 8;
+    await_earlier_work();
     const int lane = threadIdx.x % WARP;
     const int64_t i = thread_number() / WARP + (int64_t)lane * gridDim.x * WARPS;
     int64_t column = 0, first = 0, end = 0;
@@ -114,13 +116,13 @@ void gather(cd_queue *base, const cd_gather *a)
     const unsigned segment_blocks = blocks_for(a->block.segments.count, WARPS),
                    blocks = segment_blocks + blocks_for(columns);
     if (a->pairs)
-        launch(queue, gather_entries<cd_gradient_pair>, blocks, *a, a->pairs, segment_blocks, stash);
+        launch_early(queue, gather_entries<cd_gradient_pair>, blocks, *a, a->pairs, segment_blocks, stash);
     else
-        launch(queue, gather_entries<double>, blocks, *a, a->vector, segment_blocks, stash);
+        launch_early(queue, gather_entries<double>, blocks, *a, a->vector, segment_blocks, stash);
     constexpr unsigned FULL_DEVICE = 1024;
     if (segment_blocks > 0)
-        launch(queue, gather_segments,
-               CD_MAX(blocks_for(columns), CD_MIN(blocks_for(columns, WARPS), FULL_DEVICE)), *a);
+        launch_early(queue, gather_segments,
+                     CD_MAX(blocks_for(columns), CD_MIN(blocks_for(columns, WARPS), FULL_DEVICE)), *a);
 }
 
 } // namespace gpu

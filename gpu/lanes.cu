@@ -45,6 +45,7 @@ __device__ __noinline__ static void add_over_block(cd_lane_sums sums, Layout lay
 static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int blocks, cd_lane_sums *totals)
 {
     __shared__ cd_lane_sums of_warp[WARPS];
+    await_earlier_work();
     cd_lane_sums sums = {};
 #pragma unroll 5
     for (int block = threadIdx.x; block < blocks; block += THREADS)
@@ -79,6 +80,7 @@ __device__ static cd_lane first_of(const Layout &layout)
     static __global__ void __launch_bounds__(THREADS, 4)                                                     \
         name(const __grid_constant__ cd_##name##_args arguments, const __grid_constant__ Layout layout)      \
     {                                                                                                        \
+        await_earlier_work();                                                                                \
         cd_lane_sums sums = {};                                                                              \
         for (cd_lane at = first_of(layout); at.item < layout.items; at.item += gridDim.x * layout.down) {    \
             at.listed = layout.list ? layout.list[at.item] : at.item;                                        \
@@ -110,9 +112,9 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, Layout), const vo
     if (totals)
         layout.of_block = static_cast<cd_lane_sums *>(
             reserve(queue, queue->lane_sums, CD_MAX(MOST_BLOCKS, wide) * THREADS * sizeof *totals));
-    launch(queue, kernel, dim3(blocks, wide), *static_cast<const Arguments *>(arguments), layout);
+    launch_early(queue, kernel, dim3(blocks, wide), *static_cast<const Arguments *>(arguments), layout);
     if (totals)
-        launch(queue, add_blocks, shape.lanes, layout, (int)blocks, totals);
+        launch_early(queue, add_blocks, shape.lanes, layout, (int)blocks, totals);
 }
 
 #define RUN_CASE(name)                                                                                       \

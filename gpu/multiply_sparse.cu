@@ -18,6 +18,7 @@ template <typename In, typename Out>
 static __global__ void __launch_bounds__(THREADS)
     add_lines(const __grid_constant__ cd_sparse_product p, int across_bits, int along_bits)
 {
+    await_earlier_work();
     const int across = 1 << across_bits, along = 1 << along_bits, threads = across * along;
     const int64_t position = thread_number() >> (across_bits + along_bits);
     if (position >= p.count)
@@ -75,7 +76,7 @@ void multiply_sparse(cd_queue *base, const cd_sparse_product *p)
     const auto kernel = p->kind == CD_IN_DOUBLES          ? add_lines<double, double>
                         : p->kind == CD_FLOATS_TO_DOUBLES ? add_lines<float, double>
                                                           : add_lines<float, float>;
-    launch(queue, kernel, grid, *p, across_bits, along_bits);
+    launch_early(queue, kernel, grid, *p, across_bits, along_bits);
 }
 
 } // namespace gpu

@@ -82,7 +82,7 @@ void prefetch(cd_queue *base, const cd_columns *x, const cd_block *block)
     // What is on the queue now includes the last use of this buffer.
     if (check(queue, cudaEventRecord(queue->reached, queue->stream)) &&
         check(queue, cudaStreamWaitEvent(queue->copier, queue->reached))) {
-        launch_on(queue->copier, queue, copy_block, COPYING_BLOCKS, *x, *block, stash);
+        launch_on(queue->copier, false, queue, copy_block, COPYING_BLOCKS, *x, *block, stash);
         check(queue, cudaEventRecord(queue->copied[block->buffer - 1], queue->copier));
     }
 }

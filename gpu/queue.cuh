@@ -28,6 +28,7 @@ struct Queue : cd_queue {
     Budget budget;
     cudaStream_t stream;
     cudaEvent_t reached;
+    bool launches_early; // the kernels were compiled for it
     Scratch partial_sums, for_cub, batches, tiled, stash, for_blas, lane_sums;
     void *blas; // cuBLAS's handle, from the first dense product on
     unsigned tiled_scatters;
@@ -46,22 +47,40 @@ void *reserve(Queue *queue, Scratch &scratch, size_t bytes);
 
 // Does nothing on a failed queue or an empty grid.
 template <typename... Parameters, typename... Arguments>
-void launch_on(cudaStream_t stream, Queue *queue, void (*kernel)(Parameters...), dim3 grid,
+void launch_on(cudaStream_t stream, bool is_early, Queue *queue, void (*kernel)(Parameters...), dim3 grid,
                Arguments... arguments)
 {
     if (queue->error.status != CD_OK || grid.x == 0)
         return;
-    cudaLaunchConfig_t config = {};
-    config.gridDim = grid;
-    config.blockDim = THREADS;
-    config.stream = stream;
+    cudaLaunchAttribute early = {};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t config = {grid, THREADS, 0, stream, &early, is_early};
     check(queue, cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
 template <typename Kernel, typename... Arguments>
 void launch(Queue *queue, Kernel kernel, dim3 grid, Arguments... arguments)
 {
-    launch_on(queue->stream, queue, kernel, grid, arguments...);
+    launch_on(queue->stream, false, queue, kernel, grid, arguments...);
+}
+
+// From Hopper on, the kernel's blocks start while the one before it runs, which hides the time that a launch
+// takes. So it must begin with await_earlier_work.
+template <typename Kernel, typename... Arguments>
+void launch_early(Queue *queue, Kernel kernel, dim3 grid, Arguments... arguments)
+{
+    launch_on(queue->stream, queue->launches_early, queue, kernel, grid, arguments...);
+}
+
+constexpr int FIRST_EARLY_ARCHITECTURE = 90;
+
+__device__ inline void await_earlier_work()
+{
+#if __CUDA_ARCH__ >= 900
+    cudaGridDependencySynchronize();
+    cudaTriggerProgrammaticLaunchCompletion();
+#endif
 }
 
 inline unsigned blocks_for(int64_t items, int per_block = THREADS)
@@ -80,8 +99,12 @@ void release(cd_queue *queue, void *memory);
 cd_memory_use memory_use(cd_queue *queue);
 size_t memory_left(cd_queue *queue);
 
+// copy.cu
+cudaError_t find_kernel_architecture(int *architecture); // that the device's kernels were compiled for
+void fill(cd_queue *queue, void *to, int byte, size_t bytes);
+void copy(cd_queue *queue, void *to, const void *from, size_t bytes);
+
 // run.cu
-cudaError_t check_kernel_image();
 void run(cd_queue *queue, int stage, const void *arguments, int64_t count, void *totals);
 
 // sort.cu

@@ -105,12 +105,14 @@ __device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums
     static __global__ void __launch_bounds__(THREADS)                                                        \
         name(const __grid_constant__ type arguments, int64_t count)                                          \
     {                                                                                                        \
+        await_earlier_work();                                                                                \
         FOR_EACH_ITEM cd_stage_##name(&arguments, i);                                                        \
     }
 #define SUMMING_KERNEL(name, type, Sums)                                                                     \
     static __global__ void __launch_bounds__(THREADS, 4)                                                     \
         name(const __grid_constant__ type arguments, int64_t count, PartialSums *partial, Sums *totals)      \
     {                                                                                                        \
+        await_earlier_work();                                                                                \
         Sums sums = {};                                                                                      \
         FOR_EACH_ITEM cd_stage_##name(&arguments, i, &sums);                                                 \
         add_over_grid(sums, partial, totals);                                                                \
@@ -127,8 +129,8 @@ template <typename Arguments>
 static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t), const void *arguments, int64_t count,
                        void *)
 {
-    launch(queue, kernel, CD_MIN(blocks_for(count), MOST_BLOCKS), *static_cast<const Arguments *>(arguments),
-           count);
+    launch_early(queue, kernel, CD_MIN(blocks_for(count), MOST_BLOCKS),
+                 *static_cast<const Arguments *>(arguments), count);
 }
 
 template <typename Arguments, typename Sums>
@@ -140,8 +142,8 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t, PartialS
                              sizeof(unsigned));
     // Adding up a block costs as much as several items, so each thread gets a few.
     const unsigned blocks = CD_MIN(CD_MAX(blocks_for(count, 2 * THREADS), 1), MOST_SUMMING_BLOCKS);
-    launch(queue, kernel, blocks, *static_cast<const Arguments *>(arguments), count,
-           static_cast<PartialSums *>(queue->partial_sums.memory), static_cast<Sums *>(totals));
+    launch_early(queue, kernel, blocks, *static_cast<const Arguments *>(arguments), count,
+                 static_cast<PartialSums *>(queue->partial_sums.memory), static_cast<Sums *>(totals));
 }
 
 #define RUN_CASE(name, type)                                                                                 \
@@ -156,12 +158,6 @@ void run(cd_queue *base, int stage, const void *arguments, int64_t count, void *
     switch (stage) {
         CD_STAGES(RUN_CASE, RUN_CASE, RUN_CASE)
     }
-}
-
-cudaError_t check_kernel_image()
-{
-    cudaFuncAttributes attributes;
-    return cudaFuncGetAttributes(&attributes, stage::merge_totals);
 }
 
 } // namespace gpu

@@ -43,6 +43,7 @@ static __global__ void __launch_bounds__(THREADS)
     scatter_entries(const __grid_constant__ cd_scatter a, unsigned segment_blocks, const Stash stash,
                     const TiledList tiled)
 {
+    await_earlier_work();
     if (thread_number() == 0 && tiled.next_count)
         *tiled.next_count = 0;
     const bool takes_segment = blockIdx.x < segment_blocks;
@@ -124,6 +125,7 @@ static __global__ void __launch_bounds__(THREADS)
     __shared__ typename Scan::TempStorage storage;
     __shared__ Tile tile;
     __shared__ Segments segments;
+    await_earlier_work();
     const unsigned count = *tiled.count;
     if (count == 0)
         return;
@@ -169,8 +171,8 @@ void scatter(cd_queue *base, const cd_scatter *a)
     const bool has_tiles = a->x.tiled_count > 0 && a->block.segments.count >= CD_LEAST_TILED_SEGMENTS;
     const TiledList tiled = has_tiles ? next_tiled_list(queue, a->x) : TiledList();
     const unsigned segment_blocks = blocks_for(a->block.segments.count, WARPS);
-    launch(queue, scatter_entries, segment_blocks + blocks_for(a->block.columns.count), *a, segment_blocks,
-           stash_of(queue, a->x, a->block), tiled);
+    launch_early(queue, scatter_entries, segment_blocks + blocks_for(a->block.columns.count), *a,
+                 segment_blocks, stash_of(queue, a->x, a->block), tiled);
     if (!has_tiles)
         return;
     // With few tiles, several blocks share each to fill the device, as long as each has more entries than
@@ -178,7 +180,7 @@ void scatter(cd_queue *base, const cd_scatter *a)
     constexpr int64_t FULL_DEVICE = 1280;
     const int64_t tiles = cd_tile_count(&a->x), entries = a->block.segments.count * CD_SEGMENT_ENTRIES;
     const int64_t sharers = CD_MIN(FULL_DEVICE / tiles, entries / (tiles * 4 * CD_TILE_ROWS));
-    launch(queue, scatter_tiles, dim3(tiles, CD_MAX(sharers, 1)), a->x, tiled, a->sums);
+    launch_early(queue, scatter_tiles, dim3(tiles, CD_MAX(sharers, 1)), a->x, tiled, a->sums);
 }
 
 } // namespace gpu

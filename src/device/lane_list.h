@@ -38,7 +38,6 @@
     STAGE(start_inverse) \
     STAGE(take_panels) \
     STAGE(keep_inverse) \
-    STAGE(send_words) \
     STAGE(take_theta_sums) \
     STAGE(take_mean_steps) \
     STAGE(find_facts) \

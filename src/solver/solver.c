@@ -82,11 +82,12 @@ void cd_single_relabel(cd_solver *s, const double *labels)
 }
 
 /* The host's copy of the totals is laid out like the device's, so that one copy fetches them. */
-static void mirror_totals(cd_solver *s, cd_error *err)
+static void mirror_totals(cd_solver *s)
 {
     const cd_workspace *space = &s->shards[0];
     const char *first = (const char *)space->rows.pass;
-    char *memory = cd_allocate((size_t)((const char *)space->bins - first), 1, err);
+    char *memory =
+        space->queue->backend->allocate(space->queue, (size_t)((const char *)space->bins - first), CD_PINNED);
     if (!memory)
         return;
     s->pass = (void *)memory;
@@ -129,10 +130,9 @@ cd_solver *cd_single_new(const cd_dataset *data, const cd_problem *problem, cd_e
         for (int shard = 0; shard < s->devices->count; shard++)
             set_up_shard(s, shard, problem);
         cd_single_relabel(s, data->labels);
+        mirror_totals(s);
     }
     if (cd_devices_finish(s->devices, err) == CD_OK)
-        mirror_totals(s, err);
-    if (err->status == CD_OK)
         return s;
     cd_single_free(s);
     return NULL;
@@ -252,6 +252,7 @@ void cd_single_free(cd_solver *s)
     if (!s)
         return;
     cd_free_head(s);
+    s->devices->backend->release(s->devices->queues[0], s->pass);
     cd_buffer_free(s->devices->queues[0], &s->list_room);
     for (int shard = 0; s->shards && shard < s->devices->count; shard++)
         cd_workspace_close(&s->shards[shard]);
@@ -259,6 +260,5 @@ void cd_single_free(cd_solver *s)
     free(s->classes);
     free(s->per_output);
     free(s->biases);
-    free(s->pass);
     free(s);
 }

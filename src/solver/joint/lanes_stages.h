@@ -1,20 +1,7 @@
-/* Stages of the lanes' own numbers, which are the items. They spare the host a wait, or a copy. */
+/* Stages of the lanes' own numbers, which are the items. They spare the host a wait. */
 #pragma once
 
 #include "solver/joint/columns_stages.h"
-
-/* A GPU starts a small kernel sooner than a copy. */
-typedef struct {
-    const char *from;
-    char *to;
-} cd_send_words_args;
-
-CD_SHARED void cd_stage_send_words(const cd_send_words_args *a, cd_lane at, cd_lane_sums *sums)
-{
-    (void)sums;
-    memcpy(__builtin_assume_aligned(a->to + 8 * at.item, 8),
-           __builtin_assume_aligned(a->from + 8 * at.item, 8), 8);
-}
 
 typedef struct {
     cd_lane_numbers lane;

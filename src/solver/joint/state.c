@@ -26,12 +26,11 @@ bool cd_joint_has_room(const cd_joint *j, size_t bytes)
 
 void cd_send_lanes(cd_joint *j)
 {
-    const int64_t words = (int64_t)(sizeof j->lane / sizeof j->lane.fold) * j->stride;
+    const size_t bytes = sizeof j->lane / sizeof j->lane.fold * (size_t)j->stride * sizeof(double);
     CD_FOR_JOINT_SHARDS (j, s) {
         if (s != j->shards)
-            memcpy(s->lane, j->shards->lane, (size_t)words * sizeof(double));
-        cd_run_send_words(s->queue, &(cd_send_words_args){s->lane, (void *)s->rows.lane.fold},
-                          (cd_lane_shape){words, 1, 0, NULL}, NULL);
+            memcpy(s->lane, j->shards->lane, bytes);
+        s->queue->backend->copy(s->queue, s->rows.lane.fold, s->lane, bytes);
     }
 }
 
