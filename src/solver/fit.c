@@ -177,6 +177,22 @@ static void take_newton_step(fit *f)
         progress->last_pass = CD_MIN(progress->last_pass - CD_POLISHING_PASSES, passes) + CD_POLISHING_PASSES;
 }
 
+static bool has_ended(fit *f)
+{
+    cd_progress *progress = &f->progress;
+    cd_solver *s = progress->solver;
+    if (cd_separates_all_rows(s))
+        progress->report.ending = CD_SEPARABLE;
+    if (progress->options->exact_passes)
+        return false;
+    if (is_finished(f) && !cd_is_late(s))
+        settle(f);
+    /* The true objective can rise while the smoothed one falls. */
+    if (!is_proved(f))
+        progress->last_pass = progress->options->max_passes;
+    return progress->report.ending != CD_OUT_OF_PASSES || is_finished(f);
+}
+
 /* Returns whether the fit is over. */
 static bool take_pass(fit *f)
 {
@@ -194,32 +210,34 @@ static bool take_pass(fit *f)
     if (step_is_due(f, fabs(before - s->objective.value)) && !cd_separates_all_rows(s) &&
         progress->report.passes < progress->last_pass)
         take_newton_step(f);
-    if (cd_separates_all_rows(s))
-        progress->report.ending = CD_SEPARABLE;
-    if (progress->options->exact_passes)
-        return false;
-    if (is_finished(f) && !cd_is_late(s))
-        settle(f);
-    /* The true objective can rise while the smoothed one falls. */
-    if (!is_proved(f))
-        progress->last_pass = progress->options->max_passes;
-    return progress->report.ending != CD_OUT_OF_PASSES || is_finished(f);
+    return has_ended(f);
 }
 
-static void run_passes(fit *f)
+/* Along a path, a head that can hold every nonzero weight leaves a pass little to add to one Newton step. */
+static bool starts_with_step(const fit *f)
+{
+    const cd_solver *s = f->progress.solver;
+    const cd_fit_options *options = f->progress.options;
+    return s->head.count > 0 && s->head.count * s->outputs >= s->objective.nonzeros && !s->bias_is_best &&
+           !cd_is_smoothed(s) && !options->classic && !options->exact_passes && options->max_passes > 1;
+}
+
+/* Returns whether the fit is over before its first pass. */
+static bool begin(fit *f)
 {
     cd_progress *progress = &f->progress;
     cd_solver *s = progress->solver;
-    f->is_settled = true;
-    if (cd_is_rounding(s, check_kkt(f)) && s->bias_is_best && !progress->options->exact_passes &&
-        !cd_is_late(s)) {
-        cd_bound_by_zero(progress);
-        cd_bound_by_slopes(progress);
-        if (is_proved(f))
-            return;
+    f->is_settled = !starts_with_step(f);
+    if (!f->is_settled) {
+        take_newton_step(f);
+        return has_ended(f);
     }
-    while (cd_start_pass(progress) && !take_pass(f))
-        continue;
+    if (!cd_is_rounding(s, check_kkt(f)) || !s->bias_is_best || progress->options->exact_passes ||
+        cd_is_late(s))
+        return false;
+    cd_bound_by_zero(progress);
+    cd_bound_by_slopes(progress);
+    return is_proved(f);
 }
 
 static void conclude(fit *f)
@@ -286,7 +304,8 @@ cd_status cd_single_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
     f.multipliers = cd_start_multipliers(s);
     cd_forget_steps(s);
     if (isfinite(s->objective.value)) {
-        run_passes(&f);
+        for (bool is_over = begin(&f); !is_over && cd_start_pass(&f.progress);)
+            is_over = take_pass(&f);
         conclude(&f);
     }
     /* The curvatures that steer a path, and those that a model keeps, must not depend on how narrow it got.
