@@ -137,8 +137,9 @@ static void close(cd_queue *base)
 {
     Queue *queue = static_cast<Queue *>(base);
     close_blas(queue);
-    for (const Scratch &scratch : {queue->partial_sums, queue->for_cub, queue->batches, queue->tiled,
-                                   queue->stash, queue->for_blas, queue->lane_sums})
+    for (const Scratch &scratch :
+         {queue->partial_sums, queue->for_cub, queue->batches, queue->tiled, queue->stash, queue->for_blas,
+          queue->lane_sums, queue->finished_lanes, queue->product_parts})
         release(queue, scratch.memory);
     for (cudaEvent_t event : {queue->reached, queue->copied[0], queue->copied[1]})
         if (event)

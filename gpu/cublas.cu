@@ -85,7 +85,7 @@ void close_blas(Queue *queue)
 void multiply(cd_queue *base, const cd_product *p)
 {
     Queue *queue = enter(base);
-    if (!queue || (!queue->blas && !start_blas(queue)))
+    if (!queue || multiply_narrow(queue, *p) || (!queue->blas && !start_blas(queue)))
         return;
     const bool in_doubles = p->precision == CD_DOUBLES;
     const double doubles[] = {0, 1};

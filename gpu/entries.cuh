@@ -18,6 +18,7 @@ struct Entries {
     uint32_t *row;
     float *value;
     int count;
+    int64_t first_row = -1; // if the rows are known to follow each other, so that they need not be read
 };
 
 // A copy on the device of a streamed block: its first segments and then its first columns, by their positions
@@ -41,7 +42,10 @@ __device__ inline Entries stashed_at(const Stash &stash, int64_t at, int count)
 __device__ inline Entries entries_of_segment(const cd_columns &x, const Stash &stash, int64_t position,
                                              int64_t column, int64_t segment)
 {
-    const Entries own = entries_in(x, cd_segment_entries(&x, column, segment));
+    const cd_range range = cd_segment_entries(&x, column, segment);
+    Entries own = entries_in(x, range);
+    if (cd_column_length(&x, column) == x.rows)
+        own.first_row = range.first - x.start[column];
     return position < stash.segments ? stashed_at(stash, position * CD_SEGMENT_ENTRIES, own.count) : own;
 }
 
@@ -65,7 +69,9 @@ template <int STRIDE> struct Run {
 #pragma unroll
         for (int d = 0, k = first; d < DEPTH; d++, k += STRIDE) {
             exists[d] = k < entries.count;
-            row[d] = exists[d] ? __ldcs(entries.row + k) : 0;
+            row[d] = !exists[d]               ? 0
+                     : entries.first_row >= 0 ? entries.first_row + k
+                                              : __ldcs(entries.row + k);
             x[d] = exists[d] && entries.value ? __ldcs(entries.value + k) : 1;
         }
     }

@@ -1,18 +1,12 @@
 // Each column's sums over its rows. CPU reference: cd_cpu_gather.
 #include "entries.cuh"
 
-#include <cub/warp/warp_reduce.cuh>
-
 namespace gpu
 {
 
-// All lanes take part, and the first gets the result. A whole warp shuffles, so the storage is never used.
 __device__ static cd_moments add_over_warp(cd_moments sums)
 {
-    using Reduce = cub::WarpReduce<double>;
-    __shared__ Reduce::TempStorage storage[WARPS];
-    Reduce warp(storage[threadIdx.x / WARP]);
-    return {warp.Sum(sums.gx), warp.Sum(sums.hx), warp.Sum(sums.hxx)};
+    return {sum_over_warp(sums.gx), sum_over_warp(sums.hx), sum_over_warp(sums.hxx)};
 }
 
 __device__ static void add_entry(cd_moments &sums, cd_gradient_pair row, float x)
@@ -98,7 +92,7 @@ static __global__ void __launch_bounds__(THREADS) gather_segments(const __grid_c
         for (int64_t segment = __shfl_sync(ALL_LANES, first, owner) + lane; segment < owner_end;
              segment += WARP)
             cd_moments_merge(&share, a.of_segment[segment]);
-        share = cub::ShuffleIndex<WARP>(add_over_warp(share), 0, ALL_LANES);
+        share = add_over_warp(share);
         if (lane == owner)
             sums = share;
     }

@@ -10,7 +10,7 @@ namespace gpu
 {
 
 // The same on every GPU, since the grid fixes the order of addition.
-constexpr int MOST_BLOCKS = 1056;
+constexpr int MOST_BLOCKS = 1056, FEW_BLOCK_SUMS = 8 * THREADS;
 
 // A block is `down` items by `across` lanes by `sharers`. The grid's y takes the further lanes.
 struct Layout {
@@ -18,9 +18,22 @@ struct Layout {
     const uint32_t *list;
     int lanes, down, across, sharers;
     cd_lane_sums *of_block; // [the grid's x][lanes]; null if no sums are wanted
+    cd_lane_sums *totals;
+    unsigned *finished; // null unless there are so few blocks that the last one adds them up
 };
 
-// Adds the sums of each lane's threads, as a tree.
+// Adds the sums of the `count` threads of one lane, as a tree. The first gets the result.
+__device__ __noinline__ static void add_as_tree(cd_lane_sums *own, int position, int count)
+{
+    for (int half = THREADS / 2; half > 0; half /= 2) {
+        if (half >= count)
+            continue;
+        __syncthreads();
+        if (position < half && position + half < count)
+            cd_lane_sums_merge(own, own + half);
+    }
+}
+
 __device__ __noinline__ static void add_over_block(cd_lane_sums sums, Layout layout)
 {
     __shared__ cd_lane_sums shared[THREADS];
@@ -30,19 +43,25 @@ __device__ __noinline__ static void add_over_block(cd_lane_sums sums, Layout lay
     cd_lane_sums *own = shared + in_block * count + position;
     if (position < count)
         *own = sums;
-    for (int half = THREADS / 2; half > 0; half /= 2) {
-        if (half >= count)
-            continue;
-        __syncthreads();
-        if (position < half && position + half < count)
-            cd_lane_sums_merge(own, own + half);
-    }
+    add_as_tree(own, position, count);
     if (position == 0 && lane < layout.lanes)
         layout.of_block[(int64_t)blockIdx.x * layout.lanes + lane] = *own;
+    if (!layout.finished || !finishes_last(layout.finished, gridDim.x))
+        return;
+    if (position < count) {
+        sums = {};
+#pragma unroll 4
+        for (unsigned block = position; block < gridDim.x; block += count)
+            cd_lane_sums_merge(&sums, &layout.of_block[block * layout.lanes + lane]);
+        *own = sums;
+    }
+    add_as_tree(own, position, count);
+    if (position == 0)
+        layout.totals[lane] = *own;
 }
 
 // One block to a lane.
-static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int blocks, cd_lane_sums *totals)
+static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int blocks)
 {
     __shared__ cd_lane_sums of_warp[WARPS];
     await_earlier_work();
@@ -50,12 +69,11 @@ static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int 
 #pragma unroll 5
     for (int block = threadIdx.x; block < blocks; block += THREADS)
         cd_lane_sums_merge(&sums, &layout.of_block[(int64_t)block * layout.lanes + blockIdx.x]);
-    for (int apart = WARP / 2; apart > 0; apart /= 2) {
 #pragma unroll
-        for (double &sum : sums.sum)
-            sum += __shfl_xor_sync(ALL_LANES, sum, apart);
+    for (double &sum : sums.sum)
+        sum = sum_over_warp(sum);
+    for (int apart = WARP / 2; apart > 0; apart /= 2)
         cd_lane_note_largest(&sums, __shfl_xor_sync(ALL_LANES, sums.largest, apart));
-    }
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = sums;
     __syncthreads();
@@ -63,7 +81,7 @@ static __global__ void __launch_bounds__(THREADS) add_blocks(Layout layout, int 
         return;
     for (int warp = 1; warp < WARPS; warp++)
         cd_lane_sums_merge(&sums, &of_warp[warp]);
-    totals[blockIdx.x] = sums;
+    layout.totals[blockIdx.x] = sums;
 }
 
 // The thread's first item, which is past the last if it has no work.
@@ -100,7 +118,7 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, Layout), const vo
                        cd_lane_shape shape, cd_lane_sums *totals)
 {
     constexpr int ROUNDS = 4; // of a shared loop, which are in flight together
-    Layout layout = {shape.items, shape.list, shape.lanes, 0, 0, 1, nullptr};
+    Layout layout = {shape.items, shape.list, shape.lanes, 0, 0, 1, nullptr, totals, nullptr};
     while (layout.sharers < WARP && layout.sharers * ROUNDS < shape.width)
         layout.sharers *= 2;
     const unsigned wide = blocks_for(shape.lanes, THREADS / layout.sharers);
@@ -112,9 +130,11 @@ static void run_kernel(Queue *queue, void (*kernel)(Arguments, Layout), const vo
     if (totals)
         layout.of_block = static_cast<cd_lane_sums *>(
             reserve(queue, queue->lane_sums, CD_MAX(MOST_BLOCKS, wide) * THREADS * sizeof *totals));
+    if (totals && wide == 1 && blocks * shape.lanes <= FEW_BLOCK_SUMS)
+        layout.finished = reserve_zeros<unsigned>(queue, queue->finished_lanes);
     launch_early(queue, kernel, dim3(blocks, wide), *static_cast<const Arguments *>(arguments), layout);
-    if (totals)
-        launch_early(queue, add_blocks, shape.lanes, layout, (int)blocks, totals);
+    if (totals && !layout.finished)
+        launch_early(queue, add_blocks, shape.lanes, layout, (int)blocks);
 }
 
 #define RUN_CASE(name)                                                                                       \

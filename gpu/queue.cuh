@@ -29,7 +29,7 @@ struct Queue : cd_queue {
     cudaStream_t stream;
     cudaEvent_t reached;
     bool launches_early; // the kernels were compiled for it
-    Scratch partial_sums, for_cub, batches, tiled, stash, for_blas, lane_sums;
+    Scratch partial_sums, for_cub, batches, tiled, stash, for_blas, lane_sums, finished_lanes, product_parts;
     void *blas; // cuBLAS's handle, from the first dense product on
     unsigned tiled_scatters;
     cudaStream_t copier; // for streamed blocks, with an event for each of their buffers
@@ -44,6 +44,14 @@ bool check(Queue *queue, cudaError_t code);
 
 // At least `bytes`; the contents are lost when it grows. Null on failure.
 void *reserve(Queue *queue, Scratch &scratch, size_t bytes);
+
+// Scratch of one size, which is all zeros when it is first used.
+template <typename Contents> Contents *reserve_zeros(Queue *queue, Scratch &scratch)
+{
+    if (!scratch.memory)
+        queue->backend->fill(queue, reserve(queue, scratch, sizeof(Contents)), 0, sizeof(Contents));
+    return static_cast<Contents *>(scratch.memory);
+}
 
 // Does nothing on a failed queue or an empty grid.
 template <typename... Parameters, typename... Arguments>
@@ -93,6 +101,29 @@ __device__ inline int64_t thread_number()
     return (int64_t)blockIdx.x * THREADS + threadIdx.x;
 }
 
+// All lanes take part, and all get the result.
+template <typename Number> __device__ Number sum_over_warp(Number own)
+{
+#pragma unroll
+    for (int apart = WARP / 2; apart > 0; apart /= 2)
+        own += __shfl_xor_sync(ALL_LANES, own, apart);
+    return own;
+}
+
+// All threads of `blocks` blocks call this once. The block that is last sees what the others have written,
+// and can add it up in their own order, which saves a launch. The count is 0 before and after.
+__device__ inline bool finishes_last(unsigned *finished, unsigned blocks)
+{
+    __syncthreads();
+    bool is_last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        is_last = atomicInc(finished, blocks - 1) == blocks - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(is_last);
+}
+
 // memory.cu
 void *allocate(cd_queue *queue, size_t bytes, cd_memory_kind kind);
 void release(cd_queue *queue, void *memory);
@@ -121,6 +152,9 @@ void transpose(cd_queue *queue, const cd_batch *batches, size_t count, const cd_
 void prefetch(cd_queue *queue, const cd_columns *x, const cd_block *block);
 void gather(cd_queue *queue, const cd_gather *gather);
 void scatter(cd_queue *queue, const cd_scatter *scatter);
+
+// multiply_narrow.cu: returns whether the product was one that it takes.
+bool multiply_narrow(Queue *queue, const cd_product &product);
 
 // cublas.cu, multiply_sparse.cu, lanes.cu
 cd_status open_blas(cd_error *err);

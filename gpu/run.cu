@@ -5,8 +5,6 @@ extern "C" {
 #include "device/stage.h"
 }
 
-#include <cub/warp/warp_reduce.cuh>
-
 namespace gpu
 {
 
@@ -14,89 +12,75 @@ namespace gpu
 // addition.
 constexpr unsigned MOST_BLOCKS = 1056, MOST_SUMMING_BLOCKS = MOST_BLOCKS / 2;
 
-struct PartialSums {
-    unsigned finished_blocks; // 0 between launches
-    cd_exact_sums of_block[MOST_SUMMING_BLOCKS];
+// Its odd number of words spreads a warp's over the banks of shared memory.
+union Slot {
+    cd_exact_sums exact;
+    cd_ordered_sums ordered;
 };
 
-// All lanes take part, and the first gets the result. A whole warp shuffles, so the storage is never used.
-template <typename Number> __device__ cub::WarpReduce<Number> over_warp()
+struct PartialSums {
+    unsigned finished_blocks;
+    Slot of_block[MOST_SUMMING_BLOCKS];
+};
+
+// In both of these, each warp adds up one of the sums over all slots. That is far less code for each thread
+// than adding up all of them, and short kernels wait for their code.
+__device__ __noinline__ static void add_slots(const Slot *slots, int count, cd_ordered_sums *total)
 {
-    __shared__ typename cub::WarpReduce<Number>::TempStorage storage[WARPS];
-    return cub::WarpReduce<Number>(storage[threadIdx.x / WARP]);
+    static_assert(CD_ORDERED_SUMS == WARPS);
+    const int which = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    double sum = 0;
+#pragma unroll 4
+    for (int i = lane; i < count; i += WARP)
+        sum += slots[i].ordered.sum[which];
+    sum = sum_over_warp(sum);
+    if (lane == 0)
+        total->sum[which] = sum;
 }
 
-__device__ static void add_over_warp(cd_ordered_sums &sums)
+// Once the limbs are counted from the highest top bin, merging them is plain addition.
+__device__ __noinline__ static void add_slots(const Slot *slots, int count, cd_exact_sums *total)
 {
-#pragma unroll
-    for (double &sum : sums.sum)
-        sum = over_warp<double>().Sum(sum);
-}
-
-// Once all lanes' sums have the same top bin, merging them is plain addition.
-__device__ static void add_over_warp(cd_exact_sums &sums)
-{
-    const auto larger = [](auto a, auto b) { return a < b ? b : a; };
-#pragma unroll
-    for (cd_exact_sum &sum : sums.sum) {
-        cd_exact_raise(&sum, __shfl_sync(ALL_LANES, over_warp<int>().Reduce((int)sum.top, larger), 0));
-#pragma unroll
-        for (int64_t &limb : sum.limb)
-            limb = over_warp<int64_t>().Sum(limb);
+    const int which = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    if (which > CD_SUMS)
+        return;
+    double highest = 0;
+#pragma unroll 4
+    for (int i = lane; i < count; i += WARP)
+        highest =
+            fmax(highest, which == CD_SUMS ? slots[i].exact.largest : (int)slots[i].exact.sum[which].top);
+    for (int apart = WARP / 2; apart > 0; apart /= 2)
+        highest = fmax(highest, __shfl_xor_sync(ALL_LANES, highest, apart));
+    if (which == CD_SUMS) {
+        if (lane == 0)
+            total->largest = highest;
+        return;
     }
-    sums.largest = over_warp<double>().Reduce(sums.largest, larger);
+    cd_exact_sum sum = {(int)highest, {}};
+#pragma unroll 2
+    for (int i = lane; i < count; i += WARP) {
+        const cd_exact_sum &own = slots[i].exact.sum[which];
+        const int shift = (int)(sum.top - own.top);
+#pragma unroll
+        for (int k = 0; k < CD_LIMBS; k++)
+            sum.limb[k] += k >= shift ? own.limb[k - shift] : 0;
+    }
+#pragma unroll
+    for (int64_t &limb : sum.limb)
+        limb = sum_over_warp(limb);
+    if (lane == 0)
+        total->sum[which] = sum;
 }
 
-// The first thread gets the result. A second call needs a barrier before it.
-template <typename Sums> __device__ void add_over_block(Sums &sums)
+template <typename Sums> __device__ void add_over_grid(const Sums &sums, PartialSums *partial, Sums *totals)
 {
-    __shared__ Sums of_warp[WARPS];
-    add_over_warp(sums);
-    if (threadIdx.x % WARP == 0)
-        of_warp[threadIdx.x / WARP] = sums;
+    __shared__ Slot of_thread[THREADS];
+    reinterpret_cast<Sums &>(of_thread[threadIdx.x]) = sums;
     __syncthreads();
-    if (threadIdx.x < WARP) {
-        sums = threadIdx.x < WARPS ? of_warp[threadIdx.x] : Sums();
-        add_over_warp(sums);
-    }
-}
-
-__device__ static void merge(cd_ordered_sums &sums, const cd_ordered_sums &other)
-{
-    cd_ordered_sums_merge(&sums, &other);
-}
-
-__device__ static void merge(cd_exact_sums &sums, const cd_exact_sums &other)
-{
-    cd_exact_sums_merge(&sums, &other);
-}
-
-// Adds up every thread's sums. The block that finishes last adds the blocks' sums, in their own order, so
-// one launch is enough and the result does not depend on which block that was.
-template <typename Sums>
-__device__ __noinline__ void add_over_grid(Sums sums, PartialSums *partial, Sums *totals)
-{
-    __shared__ bool is_last;
-    Sums *of_block = reinterpret_cast<Sums *>(partial->of_block);
-
-    add_over_block(sums);
-    if (gridDim.x > 1) {
-        if (threadIdx.x == 0) {
-            of_block[blockIdx.x] = sums;
-            __threadfence();
-            is_last = atomicInc(&partial->finished_blocks, gridDim.x - 1) == gridDim.x - 1;
-            __threadfence();
-        }
-        __syncthreads();
-        if (!is_last)
-            return;
-        sums = Sums();
-        for (unsigned block = threadIdx.x; block < gridDim.x; block += THREADS)
-            merge(sums, of_block[block]);
-        add_over_block(sums);
-    }
-    if (threadIdx.x == 0)
-        *totals = sums;
+    add_slots(of_thread, THREADS,
+              gridDim.x > 1 ? reinterpret_cast<Sums *>(&partial->of_block[blockIdx.x]) : totals);
+    if (gridDim.x > 1 && finishes_last(&partial->finished_blocks, gridDim.x))
+        add_slots(partial->of_block, gridDim.x, totals);
 }
 
 #define FOR_EACH_ITEM for (int64_t i = thread_number(); i < count; i += (int64_t)gridDim.x * THREADS)
@@ -137,13 +121,10 @@ template <typename Arguments, typename Sums>
 static void run_kernel(Queue *queue, void (*kernel)(Arguments, int64_t, PartialSums *, Sums *),
                        const void *arguments, int64_t count, void *totals)
 {
-    if (!queue->partial_sums.memory)
-        queue->backend->fill(queue, reserve(queue, queue->partial_sums, sizeof(PartialSums)), 0,
-                             sizeof(unsigned));
     // Adding up a block costs as much as several items, so each thread gets a few.
     const unsigned blocks = CD_MIN(CD_MAX(blocks_for(count, 2 * THREADS), 1), MOST_SUMMING_BLOCKS);
     launch_early(queue, kernel, blocks, *static_cast<const Arguments *>(arguments), count,
-                 static_cast<PartialSums *>(queue->partial_sums.memory), static_cast<Sums *>(totals));
+                 reserve_zeros<PartialSums>(queue, queue->partial_sums), static_cast<Sums *>(totals));
 }
 
 #define RUN_CASE(name, type)                                                                                 \

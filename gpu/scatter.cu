@@ -84,6 +84,7 @@ struct Segments {
     unsigned first[THREADS];
     int64_t shift[THREADS]; // from that numbering to the entries'
     double step[THREADS];
+    bool is_full[THREADS]; // it has every row, so they need not be read
 
     __device__ int holding(unsigned number) const
     {
@@ -97,8 +98,7 @@ struct Segments {
 
 __device__ static void add_segments(const cd_columns &x, const Segments &segments, unsigned total, Tile &tile)
 {
-    const unsigned stride = gridDim.y * THREADS * DEPTH;
-    for (unsigned first = blockIdx.y * THREADS * DEPTH + threadIdx.x; first < total; first += stride) {
+    for (unsigned first = threadIdx.x; first < total; first += THREADS * DEPTH) {
         uint32_t row[DEPTH];
         float value[DEPTH];
         int segment[DEPTH];
@@ -107,7 +107,8 @@ __device__ static void add_segments(const cd_columns &x, const Segments &segment
             const unsigned number = min(first + d * THREADS, total - 1);
             segment[d] = segments.holding(number);
             const int64_t entry = number + segments.shift[segment[d]];
-            row[d] = __ldcs(x.row + entry);
+            row[d] =
+                segments.is_full[segment[d]] ? number - segments.first[segment[d]] : __ldcs(x.row + entry);
             value[d] = x.value ? __ldcs(x.value + entry) : 1;
         }
 #pragma unroll
@@ -117,7 +118,8 @@ __device__ static void add_segments(const cd_columns &x, const Segments &segment
     }
 }
 
-// One column of the grid to a tile; its blocks share the tile's entries, and each adds its sums to the rows.
+// One column of the grid to a tile; its blocks take the listed columns in turn, and each adds its sums to the
+// rows.
 static __global__ void __launch_bounds__(THREADS)
     scatter_tiles(const cd_columns x, const TiledList tiled, int64_t *sums)
 {
@@ -127,16 +129,16 @@ static __global__ void __launch_bounds__(THREADS)
     __shared__ Segments segments;
     await_earlier_work();
     const unsigned count = *tiled.count;
-    if (count == 0)
+    if (blockIdx.y >= count)
         return;
     for (int r = threadIdx.x; r < CD_TILE_ROWS; r += THREADS)
         tile.low[r] = tile.high[r] = 0;
 
-    for (unsigned group = 0; group < count; group += THREADS) {
+    for (unsigned group = blockIdx.y; group < count; group += THREADS * gridDim.y) {
         TiledColumn column = {};
         unsigned from = 0, length = 0, first, total;
-        if (group + threadIdx.x < count) {
-            column = tiled.columns[group + threadIdx.x];
+        if (const unsigned position = group + threadIdx.x * gridDim.y; position < count) {
+            column = tiled.columns[position];
             from = x.tile_start[column.first_tile + blockIdx.x];
             length = x.tile_start[column.first_tile + blockIdx.x + 1] - from;
         }
@@ -144,6 +146,7 @@ static __global__ void __launch_bounds__(THREADS)
         segments.first[threadIdx.x] = first;
         segments.shift[threadIdx.x] = column.first_entry + from - first;
         segments.step[threadIdx.x] = column.step;
+        segments.is_full[threadIdx.x] = length == CD_TILE_ROWS;
         __syncthreads();
         add_segments(x, segments, total, tile);
         __syncthreads();
@@ -179,7 +182,8 @@ void scatter(cd_queue *base, const cd_scatter *a)
     // rows.
     constexpr int64_t FULL_DEVICE = 1280;
     const int64_t tiles = cd_tile_count(&a->x), entries = a->block.segments.count * CD_SEGMENT_ENTRIES;
-    const int64_t sharers = CD_MIN(FULL_DEVICE / tiles, entries / (tiles * 4 * CD_TILE_ROWS));
+    const int64_t sharers =
+        CD_MIN(FULL_DEVICE / tiles, entries / (tiles * 4 * CD_MIN(a->x.rows, (int64_t)CD_TILE_ROWS)));
     launch_early(queue, scatter_tiles, dim3(tiles, CD_MAX(sharers, 1)), a->x, tiled, a->sums);
 }
 
