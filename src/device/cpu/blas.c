@@ -1,14 +1,15 @@
 #include "device/cpu/blas.h"
 
+#include "base/memory.h"
 #include "base/portable.h"
 
 #include <dlfcn.h>
 #include <omp.h>
 #include <pthread.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 /* Fortran stores by columns, so to it each matrix is the transpose. It takes each text's length last. */
 static struct {
@@ -106,23 +107,45 @@ static void leave_pool(void)
     pthread_mutex_unlock(&pool.lock);
 }
 
-/* As it loads, OpenBLAS starts a spinning thread, with a buffer, for each other core that it may run on. */
-static void *load_on_one_core(void)
+/* OpenBLAS picks its kernels by the processor's model number, and for one newer than itself takes those of
+ * 2004, which are several times slower. */
+static char *kernel_setting(void)
 {
-    cpu_set_t allowed, one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    const bool is_bound =
-        sched_getaffinity(0, sizeof allowed, &allowed) == 0 && sched_setaffinity(0, sizeof one, &one) == 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512vl"))
+        return "OPENBLAS_CORETYPE=SkylakeX";
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        return "OPENBLAS_CORETYPE=Haswell";
+#endif
+    return NULL;
+}
+
+/* OpenBLAS reads its settings as it loads, and would start a spinning thread for each core. It is shown a
+ * copy of the environment, since setenv frees what other threads may be reading. So the copy is kept too. */
+static void *load_with_settings(void)
+{
+    static char **copy;
+    char **const own = environ;
+    size_t count = 0;
+    while (own && own[count])
+        count++;
+    if (!(copy = cd_allocate(count + 3, sizeof *copy, &blas.error)))
+        return NULL;
+    /* Of two settings with one name, the first counts. */
+    copy[0] = "OPENBLAS_NUM_THREADS=1";
+    for (size_t i = 0; i < count; i++)
+        copy[i + 1] = own[i];
+    copy[count + 1] = kernel_setting();
+    environ = copy;
     void *library = dlopen("libopenblas.so.0", RTLD_LAZY);
-    if (is_bound)
-        (void)sched_setaffinity(0, sizeof allowed, &allowed);
+    if (environ == copy)
+        environ = own;
     return library;
 }
 
 static void open_library(void)
 {
-    void *library = load_on_one_core();
+    void *library = load_with_settings();
     find(library, "ddot_", &blas.ddot);
     find(library, "daxpy_", &blas.daxpy);
     find(library, "sgemm_", &blas.gemm[0]);
