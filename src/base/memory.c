@@ -88,7 +88,7 @@ void cd_copy_on_all_threads(void *to, const void *from, size_t bytes)
 
 void cd_touch_on_all_threads(void *memory, size_t bytes)
 {
-#pragma omp parallel for if (bytes > (size_t)8 * HUGE_PAGE)
+#pragma omp parallel for if (bytes > (size_t)2 * HUGE_PAGE)
     for (size_t at = 0; at < bytes; at += SMALL_PAGE)
         ((char *)memory)[at] = 0;
 }

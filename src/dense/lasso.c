@@ -39,18 +39,24 @@ static void set_step(cd_lasso *lasso, int j, double step)
     lasso->terms[j].end = cd_penalty_after_step(lasso->terms[j].penalty, lasso->terms[j].w, step);
 }
 
-static void start(cd_lasso *lasso)
+/* Returns whether that is at the centre, with the last solution's signs and zeros. */
+static bool start(cd_lasso *lasso)
 {
+    bool is_as_before = true;
     for (int j = 0; j < lasso->size; j++) {
         lasso->step[j] = lasso->terms[j].centre;
         lasso->gradient[j] = lasso->terms[j].gradient;
     }
     for (int j = 0; j < lasso->size; j++) {
         const cd_lasso_term *term = &lasso->terms[j];
+        const bool was_free = is_free(lasso, j), was_negative = term->end < 0;
         set_step(lasso, j,
-                 is_free(lasso, j) ? cd_penalty_best_step(term->penalty, term->w, term->centre, 0)
-                                   : term->end - term->w);
+                 was_free ? cd_penalty_best_step(term->penalty, term->w, term->centre, 0)
+                          : term->end - term->w);
+        is_as_before &= lasso->step[j] == term->centre && is_free(lasso, j) == was_free &&
+                        (term->penalty.alpha == 0 || (term->end < 0) == was_negative);
     }
+    return is_as_before;
 }
 
 /* Coordinate descent, which takes many weights to 0 or away from it at once. Returns how many. */
@@ -78,8 +84,7 @@ static int sweep(cd_lasso *lasso, bool lets_in)
     return changes;
 }
 
-/* Returns the objective's slope along the direction. */
-static double find_direction(cd_lasso *lasso)
+static void find_direction(cd_lasso *lasso)
 {
     for (int j = 0; j < lasso->size; j++) {
         lasso->is_free[j] = is_free(lasso, j);
@@ -87,7 +92,7 @@ static double find_direction(cd_lasso *lasso)
             -lasso->gradient[j] - copysign(lasso->terms[j].penalty.alpha, lasso->terms[j].end);
     }
     cd_cholesky_choose(&lasso->factor, lasso->is_free);
-    return -cd_cholesky_solve(&lasso->factor, lasso->direction, lasso->noise);
+    lasso->slope = -cd_cholesky_solve(&lasso->factor, lasso->direction, lasso->noise);
 }
 
 void cd_lasso_find_direction(cd_lasso *lasso)
@@ -95,6 +100,18 @@ void cd_lasso_find_direction(cd_lasso *lasso)
     for (int j = 0; j < lasso->size; j++)
         lasso->gradient[j] = lasso->terms[j].gradient;
     find_direction(lasso);
+    lasso->has_direction = true;
+}
+
+void cd_lasso_scale(cd_lasso *lasso, double factor)
+{
+    for (int j = 0; j < lasso->size; j++) {
+        lasso->terms[j].gradient *= factor;
+        lasso->terms[j].penalty.alpha *= factor;
+        lasso->noise[j] *= factor;
+        lasso->direction[j] *= factor;
+    }
+    lasso->slope *= factor * factor;
 }
 
 static int by_length(const void *left, const void *right)
@@ -125,8 +142,9 @@ static int find_kinks(cd_lasso *lasso)
 
 /* Moves to the best point along the Newton direction, where the slope is slope (1 - t) plus the jumps that
  * have been passed. Returns whether that was the whole step. */
-static bool follow_direction(cd_lasso *lasso, double slope)
+static bool follow_direction(cd_lasso *lasso)
 {
+    const double slope = lasso->slope;
     if (!(slope < 0))
         return true;
     const int count = find_kinks(lasso);
@@ -145,15 +163,34 @@ static bool follow_direction(cd_lasso *lasso, double slope)
     return count == 0;
 }
 
+/* A whole step from the centre is the solution if every weight is free all the way. That needs no product
+ * with the Hessian. */
+static bool solves_smoothly(cd_lasso *lasso)
+{
+    if (lasso->factor.count < lasso->size || !(lasso->slope < 0) || find_kinks(lasso) > 0)
+        return false;
+    for (int j = 0; j < lasso->size; j++) {
+        lasso->step[j] += lasso->direction[j];
+        lasso->terms[j].end = lasso->terms[j].w + lasso->step[j];
+    }
+    lasso->energy = -lasso->slope;
+    return true;
+}
+
 void cd_lasso_solve(cd_lasso *lasso, int rounds, double deadline)
 {
-    start(lasso);
+    const bool keeps_direction = start(lasso) && lasso->has_direction;
+    lasso->has_direction = false;
+    if (keeps_direction && solves_smoothly(lasso))
+        return;
     bool is_level = false; /* the free weights are at their best */
     for (int round = 0; round < rounds && cd_seconds() < deadline; round++) {
         /* Letting weights in at every round could undo the last removal, for ever. */
         if (round > 0 && sweep(lasso, is_level || round == rounds - 1) == 0 && is_level)
             break;
-        is_level = follow_direction(lasso, find_direction(lasso));
+        if (round > 0 || !keeps_direction)
+            find_direction(lasso);
+        is_level = follow_direction(lasso);
     }
     lasso->energy = 0;
     for (int j = 0; j < lasso->size; j++)

@@ -30,6 +30,8 @@ typedef struct {
     cd_cholesky factor;   /* of the weights that are free */
 
     double *gradient, *direction;
+    double slope;       /* of the objective, along the direction */
+    bool has_direction; /* from cd_lasso_find_direction; clear it after changing the terms' gradients */
     bool *is_free;
     cd_kink *kinks;
     cd_pool pool; /* of all the arrays, for the owner to free */
@@ -44,3 +46,6 @@ void cd_lasso_solve(cd_lasso *lasso, int rounds, double deadline);
 
 /* Leaves in `direction` the Newton step from the centre, with the last solution's signs and zeros held. */
 void cd_lasso_find_direction(cd_lasso *lasso);
+
+/* Multiplies the gradients, their noise and alpha by a positive factor. */
+void cd_lasso_scale(cd_lasso *lasso, double factor);

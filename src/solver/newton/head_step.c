@@ -58,6 +58,7 @@ double cd_take_head_weights(cd_solver *s, const cd_bias_state *biases, bool is_f
             lasso->noise[i] = CD_GRADIENT_NOISE * weight.magnitude;
             set_diagonal(head, block, i, &weight);
         }
+        lasso->has_direction = false;
         if (is_first)
             continue;
         cd_lasso_find_direction(lasso);
@@ -73,12 +74,9 @@ static void solve_block(const cd_solver *s, const cd_bias_state *biases, int blo
 {
     const cd_head *head = &s->head;
     cd_lasso *lasso = &head->lassos[block];
-    for (int i = 0; i < lasso->size; i++) {
+    for (int i = 0; i < lasso->size; i++)
         lasso->terms[i].centre = momentum == 0 ? 0 : momentum * unknown_of(head, biases, block, i).step;
-        lasso->terms[i].gradient *= reach;
-        lasso->terms[i].penalty.alpha *= reach;
-        lasso->noise[i] *= reach;
-    }
+    cd_lasso_scale(lasso, reach);
     cd_lasso_solve(lasso, head->rounds, s->deadline);
 }
 
