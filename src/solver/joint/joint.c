@@ -26,7 +26,10 @@ bool cd_joint_suits(const cd_dataset *data, const cd_problem *problem, const cd_
     const int outputs = outputs_of(data, problem);
     const bool is_usual = cd_joint_takes(problem, options) && !(problem->standardize && copies > 1);
     const bool has_whole_rows = devices->total == 1 ? devices->split != CD_SPLIT_COLUMNS : data->splits_rows;
-    const bool gains = outputs * copies > 1 || (data->shards->dense && devices->backend->is_host);
+    const bool is_host = devices->backend->is_host;
+    const bool has_cheap_head =
+        is_host && data->features <= data->rows && data->entries <= CD_SHORT_ROW * data->rows;
+    const bool gains = outputs > 1 || (copies > 1 && !has_cheap_head) || (data->shards->dense && is_host);
     return is_usual && has_whole_rows && !data->streams && data->features > 0 && gains &&
            cd_joint_repays(data->entries, data->rows, outputs);
 }

@@ -35,6 +35,10 @@
 /* It also gives up once it has cost as much as this many of the single solver's passes. */
 #define CD_PASSES_OF_SINGLE 150
 
+/* Where rows are no longer than this, and outnumber the columns, the single solver's head costs a few passes
+ * and saves hundreds. On the host that outweighs sharing the sweeps among folds (empirical). */
+#define CD_SHORT_ROW 64
+
 /* At the start, the biases are fitted to this share of the objective. */
 #define CD_BEST_BIAS_GAP 1e-12
 
