@@ -135,12 +135,24 @@ void cd_phases_to_json(cd_events *events, cJSON *object)
     cd_json_number(seconds, "total", to_microseconds(cd_seconds() - events->started));
 }
 
+/* Linux is done with a process that has used CUDA some 55 ms sooner if its threads are awake when it exits.
+ * Otherwise the driver waits in rcu_barrier. */
+static void wake_threads(void)
+{
+#pragma omp parallel
+    {
+#pragma omp barrier
+    }
+}
+
 void cd_events_finish(cd_events *events, gpucd_status status)
 {
     cd_phase(events, NULL);
     for (size_t i = 0; i < events->phase_count; i++)
         cd_detail(events, "time: %-14s %9.4f s", events->phases[i].name, events->phases[i].seconds);
     cd_detail(events, "time: %-14s %9.4f s", "total", cd_seconds() - events->started);
+    if (events->used_gpu)
+        wake_threads();
     deliver(events, GPUCD_FINISHED, "", 0, status);
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     char *report; /* JSON, for the owner to free */
 
     atomic_bool named_device;
+    bool used_gpu;
 
     pthread_mutex_t lock;
     struct {

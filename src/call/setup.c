@@ -75,10 +75,10 @@ static void say_device(const cd_call *call, const cd_devices *devices)
 
 cd_status cd_call_await(const cd_call *call, cd_devices *devices, cd_error *err)
 {
-
     const cd_status status = cd_devices_await(devices, err);
     if (status == CD_OK && !atomic_exchange(&call->events->named_device, true)) {
         say_device(call, devices);
+        call->events->used_gpu = !devices->backend->is_host;
         cd_phase_add(call->events, "device_start", devices->start_seconds);
     }
     return status;
