@@ -1,13 +1,13 @@
 #include "solver/progress.h"
 
 #include "base/memory.h"
+#include "solver/relative_gap.h"
 
 double cd_relative_gap(const cd_progress *progress)
 {
     const cd_solver *s = progress->solver;
     const double objective = s->objective.true_value, bound = progress->bound;
-    const double size = bound * objective > 0 ? fmin(fabs(bound), fabs(objective)) : 0;
-    return objective <= bound ? 0 : fmin((objective - bound) / fmax(size, s->smallest_size), DBL_MAX);
+    return cd_relative_error(objective - bound, objective, bound, s->smallest_size);
 }
 
 void cd_report_pass(cd_progress *progress)

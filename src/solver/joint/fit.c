@@ -32,27 +32,19 @@ static int passes_worth_taking(const cd_joint *j, const cd_fit_options *options)
     const double most = fmax(options->max_passes / 2.0, CD_MIN(options->max_passes, 1000) + 1);
     /* Under a ridge alone, the slopes' noise adds its square over lambda to the gap. */
     const double noise = CD_NOISE_OF_FLOATS * CD_NOISE_OF_FLOATS * j->mean_variance * columns;
-    const double hope = j->alpha == 0 && noise > options->tolerance * j->lambda ? 0.03 : 1;
+    const double hope = j->alpha == 0 && noise > options->tolerance * j->lambda ? CD_HOPE_BELOW_NOISE : 1;
     return (int)fmin(hope * CD_PASSES_OF_SINGLE * j->lanes * single / own, most);
 }
 
-/* The largest of the problems' gaps is one for their sum too, unless objectives of both signs cancel in it.
- */
 static cd_fit_report report_of(const cd_joint_problem *problems, int count)
 {
-    cd_fit_report report = {0};
-    double error = 0, size = 0;
+    cd_output_sum sum = {0};
+    size_t nonzeros = 0;
     for (const cd_joint_problem *problem = problems; problem < problems + count; problem++) {
-        const double objective = problem->objective / problem->weight, gap = cd_problem_gap(problem);
-        report.objective += objective;
-        report.nonzeros += isfinite(problem->nonzeros) ? (size_t)problem->nonzeros : 0;
-        report.gap = fmax(report.gap, gap);
-        error += gap * fabs(objective);
-        size += fabs(objective);
+        cd_add_output(&sum, problem->objective / problem->weight, cd_problem_gap(problem));
+        nonzeros += isfinite(problem->nonzeros) ? (size_t)problem->nonzeros : 0;
     }
-    if (size > fabs(report.objective))
-        report.gap = fmax(report.gap, fmin(error / fmax(fabs(report.objective) - error, DBL_MIN), DBL_MAX));
-    return report;
+    return (cd_fit_report){.objective = sum.objective, .gap = cd_gap_of_sum(&sum), .nonzeros = nonzeros};
 }
 
 /* The outputs of the current group, of a single copy. */

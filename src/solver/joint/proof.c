@@ -205,6 +205,5 @@ double cd_problem_gap(const cd_joint_problem *problem)
 {
     const double objective = problem->objective, bound = problem->bound;
     const double error = objective + problem->rounding + CD_ROUNDING_OF_TERMS * problem->penalty - bound;
-    const double size = bound * objective > 0 ? fmin(fabs(bound), fabs(objective)) : 0;
-    return fmin(fmax(error, 0) / fmax(size, problem->smallest_size), DBL_MAX) + (isnan(error) ? DBL_MAX : 0);
+    return cd_relative_error(error, objective, bound, problem->smallest_size);
 }

@@ -6,6 +6,7 @@
 #include "device/lane_list.h"
 #include "solver/joint/joint.h"
 #include "solver/joint/tuning.h"
+#include "solver/relative_gap.h"
 
 typedef struct {
     double weight;        /* of its rows */

@@ -34,6 +34,8 @@
 #define CD_QUIET_GAIN 1e-12
 /* It also gives up once it has cost as much as this many of the single solver's passes. */
 #define CD_PASSES_OF_SINGLE 150
+/* Or this share of that, if the noise of floats is likely to keep it from the tolerance. */
+#define CD_HOPE_BELOW_NOISE 0.03
 
 /* Where rows are no longer than this, and outnumber the columns, the single solver's head costs a few passes
  * and saves hundreds. On the host that outweighs sharing the sweeps among folds (empirical). */

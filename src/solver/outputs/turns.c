@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "dataset/own_rows.h"
 #include "solver/line_search.h"
+#include "solver/relative_gap.h"
 #include "solver/single.h"
 #include "solver/state.h"
 
@@ -188,23 +189,23 @@ typedef struct {
     const cd_fit_options *options;
     double began;
     int turn;
-    cd_fit_report sum;
-    double error, size; /* the sums of gap |objective| and of |objective| */
-} joint_fit;
+    cd_fit_report report; /* but for the objective and the gap */
+    cd_output_sum sum;
+} fit_in_turns;
 
 static cd_status after_pass(void *context, const cd_fit_report *report, cd_error *err)
 {
-    const joint_fit *joint = context;
+    const fit_in_turns *fit = context;
     cd_fit_report own = *report;
-    own.output = own.last_output = joint->turn + 1;
-    own.seconds = cd_seconds() - joint->began;
-    return joint->options->after_pass(joint->options->context, &own, err);
+    own.output = own.last_output = fit->turn + 1;
+    own.seconds = cd_seconds() - fit->began;
+    return fit->options->after_pass(fit->options->context, &own, err);
 }
 
 /* The first fault stands for all, unless time ran out, which the caller must learn. */
-static void add_report(joint_fit *joint, const cd_fit_report *report)
+static void add_report(fit_in_turns *fit, const cd_fit_report *report)
 {
-    cd_fit_report *sum = &joint->sum;
+    cd_fit_report *sum = &fit->report;
     if (report->ending != CD_CONVERGED && (sum->ending == CD_CONVERGED || report->ending == CD_OUT_OF_TIME))
         sum->ending = report->ending;
     if (report->runs_away && !sum->runs_away) {
@@ -212,20 +213,8 @@ static void add_report(joint_fit *joint, const cd_fit_report *report)
         sum->runaway_key = report->runaway_key;
     }
     sum->passes = CD_MAX(sum->passes, report->passes);
-    sum->objective += report->objective;
     sum->nonzeros += report->nonzeros;
-    sum->gap = fmax(sum->gap, report->gap);
-    joint->error += report->gap * fabs(report->objective);
-    joint->size += fabs(report->objective);
-}
-
-/* The largest relative gap is one for the sum too, unless objectives of both signs cancel in it. */
-static double gap_of_sum(const joint_fit *joint)
-{
-    const double size = fabs(joint->sum.objective);
-    if (size == joint->size)
-        return joint->sum.gap;
-    return fmax(joint->sum.gap, fmin(joint->error / fmax(size - joint->error, DBL_MIN), DBL_MAX));
+    cd_add_output(&fit->sum, report->objective, report->gap);
 }
 
 /* Leaves a class at w = 0 with its best bias, without reading the rows. */
@@ -276,31 +265,32 @@ cd_status cd_solver_fit(cd_solver *s, const cd_fit_options *options, cd_fit_repo
         own.max_passes = cd_passes_left(options, (cd_range){0, s->outputs});
         return cd_single_fit(s, &own, report, err);
     }
-    joint_fit joint = {.options = options, .began = cd_seconds(), .sum.ending = CD_CONVERGED};
+    fit_in_turns fit = {.options = options, .began = cd_seconds(), .report.ending = CD_CONVERGED};
     own.after_pass = options->after_pass ? after_pass : NULL;
-    own.context = &joint;
-    for (; joint.turn < t->count && err->status == CD_OK; joint.turn++) {
+    own.context = &fit;
+    for (; fit.turn < t->count && err->status == CD_OK; fit.turn++) {
         cd_fit_report one = {0};
-        if (joint.sum.ending == CD_OUT_OF_TIME) {
-            joint.sum.is_partial = true;
+        if (fit.report.ending == CD_OUT_OF_TIME) {
+            fit.report.is_partial = true;
             if (options->is_trial)
                 break;
-            one = pass_over(s, joint.turn, options, err);
-            add_report(&joint, &one);
+            one = pass_over(s, fit.turn, options, err);
+            add_report(&fit, &one);
             continue;
         }
-        if (cd_solver_take_turn(s, joint.turn, err) != CD_OK)
+        if (cd_solver_take_turn(s, fit.turn, err) != CD_OK)
             break;
-        own.max_passes = cd_passes_left(options, (cd_range){joint.turn, joint.turn + 1});
-        own.max_seconds = fmax(options->max_seconds - (cd_seconds() - joint.began), 0);
+        own.max_passes = cd_passes_left(options, (cd_range){fit.turn, fit.turn + 1});
+        own.max_seconds = fmax(options->max_seconds - (cd_seconds() - fit.began), 0);
         t->fitting = true;
         if (cd_single_fit(s, &own, &one, err) == CD_OK && keep_weights(s, err) == CD_OK)
-            add_report(&joint, &one);
+            add_report(&fit, &one);
         t->fitting = false;
     }
-    *report = joint.sum;
-    report->gap = gap_of_sum(&joint);
-    report->seconds = cd_seconds() - joint.began;
+    *report = fit.report;
+    report->objective = fit.sum.objective;
+    report->gap = cd_gap_of_sum(&fit.sum);
+    report->seconds = cd_seconds() - fit.began;
     return err->status;
 }
 
