@@ -9,6 +9,11 @@
 #include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <time.h>
+
+/* More than the bus takes while parsing makes one, so that it is never idle. */
+enum { UPLOADS_PER_BATCH = 4 };
+enum { SPARE_WORKER = 7 }; /* Fewer workers cannot spare one. */
 
 /* Where one shard's batches go. */
 typedef struct {
@@ -27,7 +32,7 @@ struct cd_loader {
 
     pthread_mutex_t lock; /* for all that follows */
     cd_pieces pieces;
-    size_t rows;
+    size_t rows, next_waiting; /* the pieces before that one are on the device, or on their way */
     destination destinations[CD_MAX_SHARDS];
 };
 
@@ -96,6 +101,31 @@ static cd_status keep_entries(cd_loader *loader, int worker, const cd_rows *rows
     return uploads ? upload_batch(loader, 0, worker, packed, err) : CD_OK;
 }
 
+/* Takes one of the batches that came before CUDA was up. Returns whether more may follow. */
+static bool upload_earlier_batch(cd_loader *loader, int worker, cd_error *err)
+{
+    pthread_mutex_lock(&loader->lock);
+    const size_t p = loader->next_waiting;
+    const bool exists = p < loader->pieces.count;
+    cd_packed_batch packed = exists ? loader->pieces.items[p].packed : (cd_packed_batch){0};
+    loader->next_waiting += exists;
+    pthread_mutex_unlock(&loader->lock);
+    if (!exists || packed.on_device || upload_batch(loader, 0, worker, &packed, err) != CD_OK)
+        return false;
+    pthread_mutex_lock(&loader->lock);
+    loader->pieces.items[p].packed = packed;
+    pthread_mutex_unlock(&loader->lock);
+    return true;
+}
+
+/* CUDA starts a third more slowly if it must share a core with a worker. */
+static void make_way_for_cuda(const cd_loader *loader, int worker)
+{
+    const struct timespec millisecond = {.tv_nsec = 1000000};
+    while (worker == SPARE_WORKER && cd_devices_is_starting(loader->devices))
+        nanosleep(&millisecond, NULL);
+}
+
 cd_status cd_loader_add(cd_loader *loader, int worker, const cd_rows *rows, bool held_out, cd_error *err)
 {
     cd_piece added = cd_piece_of(rows, held_out, &loader->label_memory[worker], err);
@@ -106,6 +136,10 @@ cd_status cd_loader_add(cd_loader *loader, int worker, const cd_rows *rows, bool
     if (cd_check_row_count(loader->devices, loader->rows, err) == CD_OK)
         cd_pieces_add(&loader->pieces, added, err);
     pthread_mutex_unlock(&loader->lock);
+    bool sends = added.packed.on_device && err->status == CD_OK;
+    for (int sent = 1; sends && sent < UPLOADS_PER_BATCH; sent++)
+        sends = upload_earlier_batch(loader, worker, err);
+    make_way_for_cuda(loader, worker);
     return err->status;
 }
 
