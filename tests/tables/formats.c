@@ -86,7 +86,8 @@ Test(table_formats, the_way_of_writing_changes_nothing)
         assert_status(train_on(cases[i][0], cases[i][1]), 0);
         cr_assert_str_eq(gpucd_ok("dump").out, dump, "%s", cases[i][0]);
     }
-    cr_assert_str_eq(gpucd_ok("predict t.csv").out, shell("iconv -f latin1 t.csv | gpucd predict").out);
+    cr_assert_str_eq(gpucd_ok("predict t.csv").out,
+                     shell("iconv -f latin1 -t UTF-8 t.csv | gpucd predict").out);
     cr_assert_str_eq(
         shell("iconv -f latin1 -t utf-16 t.csv | gzip | gpucd train " EXACT " && gpucd dump").out, dump);
 }
