@@ -32,12 +32,13 @@ static bool is_too_slow(const fit *f)
 {
     const cd_dual *d = f->dual;
     const double sweeps = cd_dual_sweeps(&d->problem);
-    double spent = 0, needed = 0;
+    double spent = 0, needed = 0, longest = 0;
     for (const cd_dual_output *o = d->group; o < d->group + f->count; o++) {
         spent += o->work;
+        longest = fmax(longest, o->work);
         needed += is_proved(d, o) ? 0 : fmin(o->needed_work, sweeps / CD_STALLED_SHARE);
     }
-    return needed > sweeps * f->count || spent > 2 * sweeps * f->count || f->passes >= sweeps;
+    return needed > sweeps * f->count || spent > 2 * sweeps * f->count || longest > sweeps / CD_STALLED_SHARE;
 }
 
 /* Reports the last pass, and returns whether the group has ended. */

@@ -22,7 +22,8 @@
 /* Progress is judged after this share of the sweeps and half of the expected ones, and then whenever the work
  * has doubled. */
 #define CD_TRIAL_SHARE 0.1
-/* It takes more than this share of a group's outputs to make it give up early. */
+/* It takes more than this share of a group's outputs to make it give up early. So one may take the sweeps
+ * over this. */
 #define CD_STALLED_SHARE 0.1
 
 /* A row costs as much as this many entries, and a check of all rows this share of a sweep. */
