@@ -71,7 +71,7 @@ bool cd_dual_suits(const cd_dataset *data, const cd_problem *problem, const doub
         return false;
     const norms rows = norms_of(data, weights);
     return rows.heaviest <= (problem->fits_bias ? CD_HEAVIEST_WITH_BIAS : CD_HEAVIEST_WITHOUT) * rows.mean &&
-           cd_dual_expected_work(data, problem, rows.mean, options->lambda) <= cd_dual_sweeps(problem);
+           cd_dual_expected_work(data, problem, rows.mean, options->lambda) <= cd_dual_sweeps(data, problem);
 }
 
 cd_dual *cd_dual_new(const cd_dataset *data, const cd_problem *problem, const double *weights, cd_error *err)

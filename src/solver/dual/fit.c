@@ -31,7 +31,7 @@ static void add_group(const fit *f, cd_fit_report *report)
 static bool is_too_slow(const fit *f)
 {
     const cd_dual *d = f->dual;
-    const double sweeps = cd_dual_sweeps(&d->problem);
+    const double sweeps = cd_dual_sweeps(d->data, &d->problem);
     double spent = 0, needed = 0, longest = 0;
     for (const cd_dual_output *o = d->group; o < d->group + f->count; o++) {
         spent += o->work;
@@ -87,14 +87,14 @@ static cd_ending fit_group(fit *f, cd_error *err)
 static bool might_not_gain(const cd_dual *d, const cd_fit_options *options)
 {
     return d->is_given &&
-           (isfinite(options->max_seconds) || options->max_passes < cd_dual_sweeps(&d->problem));
+           (isfinite(options->max_seconds) || options->max_passes < cd_dual_sweeps(d->data, &d->problem));
 }
 
 cd_status cd_dual_fit(cd_dual *d, const cd_fit_options *options, cd_fit_report *report, cd_error *err)
 {
     fit f = {.dual = d, .options = options, .began = cd_seconds()};
     *report = (cd_fit_report){.ending = CD_STALLED};
-    const double sweeps = cd_dual_sweeps(&d->problem),
+    const double sweeps = cd_dual_sweeps(d->data, &d->problem),
                  expected = cd_dual_expected_work(d->data, &d->problem, d->mean_norm, options->lambda);
     if (!(expected <= sweeps) || might_not_gain(d, options) || cd_dual_prepare(d, err) != CD_OK)
         return err->status;

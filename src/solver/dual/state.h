@@ -102,9 +102,10 @@ static inline double cd_dual_gap(const cd_dual_output *o)
     return error <= 0 ? 0 : fmin(error / fmax(o->bound, 1e-8 * o->objective), DBL_MAX);
 }
 
-static inline double cd_dual_sweeps(const cd_problem *problem)
+static inline double cd_dual_sweeps(const cd_dataset *data, const cd_problem *problem)
 {
-    return cd_losses[problem->loss.kind].has_kink ? CD_SWEEPS_OF_KINK : CD_SWEEPS_OF_SMOOTH;
+    return (cd_losses[problem->loss.kind].has_kink ? CD_SWEEPS_OF_KINK : CD_SWEEPS_OF_SMOOTH) *
+           (data->features > data->rows ? CD_SWEEPS_OF_WIDE : 1);
 }
 
 static inline bool cd_dual_is_late(const cd_dual *d)

@@ -8,6 +8,8 @@
  * the hinge and for a smooth loss (empirical). */
 #define CD_SWEEPS_OF_KINK 300
 #define CD_SWEEPS_OF_SMOOTH 100
+/* They need this many times more if there are more columns than rows (empirical). */
+#define CD_SWEEPS_OF_WIDE 3
 /* The expected sweeps grow by kappa = mean |x|^2 / (rows lambda), times this for each row that a column has
  * to serve (empirical). */
 #define CD_SWEEPS_OF_KAPPA 3
