@@ -70,7 +70,11 @@ bool cd_dual_suits(const cd_dataset *data, const cd_problem *problem, const doub
         data->shards->dense || data->features == 0 || data->features > UINT32_MAX)
         return false;
     const norms rows = norms_of(data, weights);
-    return rows.heaviest <= (problem->fits_bias ? CD_HEAVIEST_WITH_BIAS : CD_HEAVIEST_WITHOUT) * rows.mean &&
+    const bool is_easy =
+        problem->loss.kind == CD_SQUARED_HINGE && outputs_of(data, problem) < CD_FEW_OUTPUTS &&
+        (data->features <= CD_LARGEST_HEAD || rows.mean < CD_EASY_CONDITION * options->lambda);
+    return !is_easy &&
+           rows.heaviest <= (problem->fits_bias ? CD_HEAVIEST_WITH_BIAS : CD_HEAVIEST_WITHOUT) * rows.mean &&
            cd_dual_expected_work(data, problem, rows.mean, options->lambda) <= cd_dual_sweeps(data, problem);
 }
 

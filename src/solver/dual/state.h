@@ -104,8 +104,10 @@ static inline double cd_dual_gap(const cd_dual_output *o)
 
 static inline double cd_dual_sweeps(const cd_dataset *data, const cd_problem *problem)
 {
-    return (cd_losses[problem->loss.kind].has_kink ? CD_SWEEPS_OF_KINK : CD_SWEEPS_OF_SMOOTH) *
-           (data->features > data->rows ? CD_SWEEPS_OF_WIDE : 1);
+    const double sweeps = cd_losses[problem->loss.kind].has_kink ? CD_SWEEPS_OF_KINK : CD_SWEEPS_OF_SMOOTH;
+    if (data->features > data->rows)
+        return sweeps * CD_SWEEPS_OF_WIDE;
+    return data->features <= CD_LARGEST_HEAD ? sweeps * CD_SWEEPS_OF_NARROW : sweeps;
 }
 
 static inline bool cd_dual_is_late(const cd_dual *d)

@@ -8,8 +8,14 @@
  * the hinge and for a smooth loss (empirical). */
 #define CD_SWEEPS_OF_KINK 300
 #define CD_SWEEPS_OF_SMOOTH 100
-/* They need this many times more if there are more columns than rows (empirical). */
+/* They need this many times those with more columns than rows, and where their head holds all columns
+ * (empirical). */
 #define CD_SWEEPS_OF_WIDE 3
+#define CD_SWEEPS_OF_NARROW 0.3
+/* Fewer outputs than this leave most cores idle. With a smooth loss, the other solvers then win on many cores
+ * if their head holds all columns, or if mean |x|^2 / lambda is under this (empirical). */
+#define CD_FEW_OUTPUTS 4
+#define CD_EASY_CONDITION 2000
 /* The expected sweeps grow by kappa = mean |x|^2 / (rows lambda), times this for each row that a column has
  * to serve (empirical). */
 #define CD_SWEEPS_OF_KAPPA 3

@@ -25,7 +25,7 @@ def text(seed, loss, kind):
         np.save("targets.npy", p.y[:, 0])
     else:
         p = pose(r, x, "labels" if kind == "labels" else "logistic", outputs)
-    return dataclasses.replace(p, loss=loss, lam=1 / rows)
+    return dataclasses.replace(p, loss=loss, lam=1 / rows / (8 if kind == "two" else 1))
 
 
 def solve(p):
