@@ -32,10 +32,12 @@ constexpr int64_t cells_in_batch = 4 << 20, most_rows_in_batch = 1 << 17, least_
 template <typename Work> int guarded(cd_arrow_failure &failure, Work work)
 {
     const auto fail = [&](const char *cause, bool lacks_memory) {
+        // Arrow hands on some exceptions as text, which is cut short if there is no memory for that either.
+        lacks_memory |= errno == ENOMEM;
         (void)std::snprintf(failure.cause, sizeof failure.cause, "%s", cause);
-        // Arrow hands on some exceptions as text.
         return lacks_memory || std::strstr(cause, "bad_alloc") ? ENOMEM : EIO;
     };
+    errno = 0;
     try {
         const arrow::Status status = work();
         return status.ok() ? 0 : fail(status.message().c_str(), status.IsOutOfMemory());
