@@ -1,7 +1,7 @@
 #include "solver/progress.h"
 
 #include "base/memory.h"
-#include "solver/relative_gap.h"
+#include "model/relative_gap.h"
 
 double cd_relative_gap(const cd_progress *progress)
 {

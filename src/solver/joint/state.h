@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "device/lane_list.h"
+#include "model/relative_gap.h"
 #include "solver/joint/joint.h"
 #include "solver/joint/tuning.h"
-#include "solver/relative_gap.h"
 
 typedef struct {
     double weight;        /* of its rows */

@@ -2,8 +2,8 @@
  * their weights wait on the host. So the device's memory does not grow with their number. */
 #include "base/memory.h"
 #include "dataset/own_rows.h"
+#include "model/relative_gap.h"
 #include "solver/line_search.h"
-#include "solver/relative_gap.h"
 #include "solver/single.h"
 #include "solver/state.h"
 
