@@ -13,6 +13,7 @@
 #include "base/memory.h"
 #include "solver/dual/dual.h"
 #include "solver/dual/tuning.h"
+#include "solver/relative_gap.h"
 
 typedef struct {
     int64_t start; /* of its entries */
@@ -95,11 +96,9 @@ static inline double cd_dual_product(const cd_dual *d, const cd_dual_row *row, c
     return even + odd + (k < end ? w[place[k]] * (value ? value[k] : 1) : 0);
 }
 
-/* Relative to the bound, and finite. */
 static inline double cd_dual_gap(const cd_dual_output *o)
 {
-    const double error = o->objective - o->bound;
-    return error <= 0 ? 0 : fmin(error / fmax(o->bound, 1e-8 * o->objective), DBL_MAX);
+    return cd_relative_error(o->objective - o->bound, o->objective, o->bound, 1e-8 * o->objective);
 }
 
 static inline double cd_dual_sweeps(const cd_dataset *data, const cd_problem *problem)
