@@ -3,6 +3,8 @@
 
 #include "base/portable.h"
 
+#include <float.h>
+
 /* The optimum lies between `bound` and `objective`. Sizes under `least_size` count as that. */
 static inline double cd_relative_error(double error, double objective, double bound, double least_size)
 {

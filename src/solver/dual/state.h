@@ -11,9 +11,9 @@
 #pragma once
 
 #include "base/memory.h"
+#include "model/relative_gap.h"
 #include "solver/dual/dual.h"
 #include "solver/dual/tuning.h"
-#include "solver/relative_gap.h"
 
 typedef struct {
     int64_t start; /* of its entries */
