@@ -1,5 +1,5 @@
-// A dense matrix of floats times a few vectors. That waits for memory or for its launch, and cuBLAS takes
-// about twice as long over either.
+// A dense matrix of floats times a few vectors. That waits for memory or for its launch, and a call of
+// cuBLAS takes the host several times as long as a launch.
 //
 // A thread keeps the sums of ROWS rows over a slice of the terms. Neighbours in a warp take neighbouring
 // numbers of a: rows if it is turned, and otherwise terms.
