@@ -143,6 +143,8 @@
 #define CD_HEAD_STRIPES 128
 #define CD_SAMPLED_ENTRIES 32
 #define CD_AMPLE_SAMPLE 4
+/* Beside a tail an exact head gains less, so it waits until the budget covers it this many times. */
+#define CD_THRIFT_WITH_TAIL 4
 /* A column that the stripes have mostly missed keeps this share of its own curvature. */
 #define CD_LEAST_SAMPLED_SHARE 0.25
 /* A column with entries in over this share of the rows is stored dense, and centred. */

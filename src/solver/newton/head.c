@@ -58,12 +58,14 @@ static plan largest_plan(const cd_solver *s, const cd_listed_column *list, int c
         const double most = (budget - of_factor) / of_rows;
         if (most < fmin(least, 1) || numbers > (double)CD_LARGEST_HEAD * CD_LARGEST_HEAD)
             break;
-        const double share = most >= 1 ? 1 : fmin(most, CD_AMPLE_SAMPLE * least);
+        const bool has_tail = !is_complete || m < count;
+        const double sample = fmin(fmin(most, CD_AMPLE_SAMPLE * least), 1);
+        const double share = most >= (has_tail ? CD_THRIFT_WITH_TAIL : 1) ? 1 : sample;
         const bool stands_out =
             cd_halvings_at(list[count - 1].priority) - cd_halvings_at(last->priority) >= CD_HEAD_HALVINGS;
         const double round = cores * CD_COST_OF_SOLVES * numbers;
         const double rounds = cd_cost_of_iteration(s) / round;
-        if (is_complete && m == count)
+        if (!has_tail)
             best = (plan){m, classes, CD_ACTIVE_SET_ROUNDS + (int)(CD_FREE_HEAD / (round + 1e4)), share,
                           of_factor + share * of_rows};
         else if (stands_out && rounds >= (cd_penalty_has_corners(s) ? CD_LEAST_ROUNDS : 1))
