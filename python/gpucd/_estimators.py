@@ -450,4 +450,6 @@ def load(path: str | os.PathLike[str]) -> Classifier | Regressor:
     estimator = (Classifier if len(model.classes) else Regressor)(loss=model.facts["loss"])
     estimator._take_outputs(model, None)
     estimator._adopt(model, {}, None, None)
+    if "matrix_columns" in model.facts:
+        estimator.n_features_in_ = model.facts["matrix_columns"]
     return estimator

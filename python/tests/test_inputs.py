@@ -219,6 +219,15 @@ def test_a_files_numbers_are_classes_and_its_keys_may_be_hashes():
     assert gpucd.Regressor().fit("rows.svm").report_["loss"] == "squared"
 
 
+def test_a_loaded_model_knows_its_matrix_width(tmp_path):
+    X = np.array([[1.0, 2, 0], [4, 5, 0]])
+    gpucd.Regressor().fit(X, [1, 2]).save(tmp_path / "model")
+    loaded = gpucd.load(tmp_path / "model")
+    assert loaded.n_features_in_ == 3 and loaded.coef_.shape == (3,)
+    with pytest.raises(ValueError, match="X has 4 features"):
+        loaded.predict(np.ones((2, 4)))
+
+
 def test_another_tools_model_loads(source):
     files = source / "tests/io/files"
     margins = gpucd.load(files / "logistic.json").decision_function(files / "rows.svm")

@@ -87,6 +87,8 @@ static void describe_model(const cd_model *model, cd_file_kind kind, cJSON *fact
         add_numbers(facts, "labels", model->classes, model->class_count);
     cd_json_count(facts, "outputs", (uint64_t)model->outputs);
     cd_json_count(facts, "features", model->count);
+    if (model->matrix_columns > 0)
+        cd_json_count(facts, "matrix_columns", model->matrix_columns);
     cd_json_count(facts, "nonzeros", cd_model_nonzeros(model));
     add_numbers(facts, "bias", model->bias, model->outputs);
     cJSON_AddBoolToObject(facts, "needs_offsets", model->needs_offsets);

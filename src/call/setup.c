@@ -145,10 +145,12 @@ cd_input_options cd_call_input_options(const cd_call *call)
     };
 }
 
-void cd_read_labels_for(const cd_model *model, cd_input_options *options)
+void cd_read_for_model(const cd_model *model, cd_input_options *options)
 {
     static const cd_name_list numbers = {0};
     options->purpose = CD_FOR_MODEL_OF_KEYS;
+    options->matrix_columns = model->matrix_columns;
+    options->last_key = model->count > 0 ? model->keys[model->count - 1] : 0;
     if (model->scheme == CD_MULTI_LABEL && options->first_field != CD_FIRST_FIELD_ENTRY)
         options->first_field = CD_FIRST_FIELD_LABEL_LIST;
     if (options->needs_labels)

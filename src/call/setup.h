@@ -18,8 +18,8 @@ cd_status cd_call_await(const cd_call *call, cd_devices *devices, cd_error *err)
  * ranks, with the first field and the need for labels that suit the command. */
 cd_input_options cd_call_input_options(const cd_call *call);
 
-/* Has the labels read as those of a model, which must outlive the input. */
-void cd_read_labels_for(const cd_model *model, cd_input_options *options);
+/* Has the labels and a dense matrix's columns read as those of a model, which must outlive the input. */
+void cd_read_for_model(const cd_model *model, cd_input_options *options);
 
 /* cd_input_open with those options, and the data's arrays and labels. With `devices`, tells them the input's
  * size. If that means reading a terminal, says so. */

@@ -44,7 +44,7 @@ static cd_status open_input(const cd_call *call, cd_model *model, cd_input **inp
         return err->status;
     cd_input_options reading = cd_call_input_options(call);
     if (model->encoding)
-        cd_read_labels_for(model, &reading);
+        cd_read_for_model(model, &reading);
     if (cd_call_open(call, &options->data, NULL, reading, input, err) != CD_OK ||
         !cd_has_table(options, model))
         return err->status;

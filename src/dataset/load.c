@@ -239,6 +239,23 @@ static const char *name_of(const cd_data *data)
     return cd_path_name(data->count == 0 ? "-" : data->paths[0]);
 }
 
+/* Each input has compared its own files, as far as this rank read them. */
+static cd_status check_matrix_columns(const cd_call *call, const cd_training_data *data, cd_error *err)
+{
+    const size_t own = cd_input_matrix_columns(data->training.input),
+                 held_out = data->validation.input ? cd_input_matrix_columns(data->validation.input) : 0;
+    size_t first = own;
+    if (call->ranks)
+        call->ranks->broadcast(&first, sizeof first, 0);
+    if (first > 0 && own > 0 && own != first)
+        return cd_fail(err, "%s: one has %zu columns, and another %zu", name_of(&call->options->data), first,
+                       own);
+    if (first > 0 && held_out > 0 && held_out != first)
+        return cd_fail(err, "%s: the shape has %zu columns, but the training data has %zu",
+                       name_of(&call->options->valid), held_out, first);
+    return CD_OK;
+}
+
 cd_status cd_training_data_load(const cd_call *call, cd_loss_kind loss, cd_training_data *data, cd_error *err)
 {
     const cd_host_columns *columns = NULL;
@@ -257,7 +274,7 @@ cd_status cd_training_data_load(const cd_call *call, cd_loss_kind loss, cd_train
         return cd_fail(err, "%s: no rows to train on", name_of(&call->options->data));
     if (data->validation.input && data->set->held_out_rows == 0)
         return cd_fail(err, "%s: no rows to validate on", name_of(&call->options->valid));
-    return CD_OK;
+    return check_matrix_columns(call, data, err);
 }
 
 cd_status cd_fail_at_row(const cd_call *call, const cd_training_data *data, size_t row, cd_error *err,

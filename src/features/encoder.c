@@ -2,6 +2,7 @@
 #include "features/entries.h"
 
 #include "features/keys.h"
+#include "features/unseen.h"
 #include "io/source.h"
 
 #include <stdlib.h>
@@ -33,7 +34,8 @@ typedef struct {
 
 struct cd_encoder {
     cd_recipe *recipe;
-    cd_key_set *keys; /* or NULL */
+    cd_key_set *keys;  /* or NULL */
+    cd_unseen *unseen; /* NULL if this table made the encoding */
     bool learns;
     output *outputs;
 };
@@ -235,6 +237,8 @@ static bool put_entries(const struct cd_encoder *encoder, const cd_row *row, cd_
                         uint32_t line, cd_input_piece *piece)
 {
     const size_t first = entries->count;
+    if (encoder->unseen)
+        cd_unseen_check(encoder->unseen, encoder->recipe, row);
     if (cd_add_entries(encoder->recipe, row, false, entries, &piece->err) != CD_OK)
         return false;
     if (cd_recipe_has_values(encoder->recipe) &&
@@ -399,6 +403,7 @@ cd_status cd_encoder_start(cd_tabular *table, const cd_encoding *encoding, const
     if (!table->encoder || err->status != CD_OK)
         return err->status;
     struct cd_encoder fresh = {.keys = make_key_set(table, encoding, learns, err),
+                               .unseen = table->use.surveys ? NULL : cd_unseen_new(encoding, err),
                                .learns = learns,
                                .outputs = table->encoder->outputs};
     fresh.recipe = cd_recipe_new(encoding, fresh.keys, learns, err);
@@ -406,6 +411,7 @@ cd_status cd_encoder_start(cd_tabular *table, const cd_encoding *encoding, const
     const struct cd_encoder *unused = is_sound ? table->encoder : &fresh;
     cd_recipe_free(unused->recipe);
     cd_key_set_free(unused->keys);
+    cd_unseen_free(unused->unseen);
     if (!is_sound)
         return err->status;
     *table->encoder = fresh;
@@ -419,6 +425,11 @@ cd_status cd_encoder_start(cd_tabular *table, const cd_encoding *encoding, const
 cd_key_set *cd_encoder_keys(const cd_tabular *table)
 {
     return table->encoder && table->encoder->learns ? table->encoder->keys : NULL;
+}
+
+cd_status cd_tabular_warn_of_unseen(const cd_tabular *table, cd_error *err)
+{
+    return table->encoder->unseen ? cd_unseen_warn(table->encoder->unseen, table, err) : CD_OK;
 }
 
 void cd_encoder_free(cd_tabular *table)
@@ -438,6 +449,7 @@ void cd_encoder_free(cd_tabular *table)
     }
     cd_recipe_free(encoder->recipe);
     cd_key_set_free(encoder->keys);
+    cd_unseen_free(encoder->unseen);
     free(encoder->outputs);
     free(encoder);
     table->encoder = NULL;

@@ -297,8 +297,8 @@ static cd_cell as_truth(cd_cell level, unsigned wanted)
 
 /* A typed number has lost the zeros of a code such as 007, as in a frame that was read from the training
  * file. */
-static cd_cell category_of(const cd_recipe *recipe, const cd_row *row, size_t column,
-                           char buffer[CD_SPELLING_BYTES])
+cd_cell cd_category_of(const cd_recipe *recipe, const cd_row *row, size_t column,
+                       char buffer[CD_SPELLING_BYTES])
 {
     const cd_cell *cell = &row->cells[row->binding->columns[column].position],
                   level = cd_level_of(row->table, row->binding, cell, buffer);
@@ -330,7 +330,7 @@ static feature feature_of(const task *t, const factor *f, char buffer[CD_SPELLIN
     }
     const char *part = f->method == DATE_PART ? cd_date_level(row->numbers[f->column], f->part) : NULL;
     const cd_cell level =
-        part ? cd_text_cell(part, strlen(part)) : category_of(t->recipe, row, f->column, buffer);
+        part ? cd_text_cell(part, strlen(part)) : cd_category_of(t->recipe, row, f->column, buffer);
     return (feature){cd_level_key(f->seed, level.text, level.size), 1, level};
 }
 
@@ -465,7 +465,7 @@ static __attribute__((noinline)) uint64_t hash_any_level(const cd_recipe *recipe
                                                          const shortcut *s)
 {
     char buffer[CD_SPELLING_BYTES];
-    const cd_cell level = category_of(recipe, row, s->column, buffer);
+    const cd_cell level = cd_category_of(recipe, row, s->column, buffer);
     return cd_level_key(s->key, level.text, level.size);
 }
 

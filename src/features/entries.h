@@ -37,6 +37,10 @@ typedef struct {
     size_t index; /* in its block */
 } cd_row;
 
+/* The level of a category's cell. */
+cd_cell cd_category_of(const cd_recipe *recipe, const cd_row *row, size_t column,
+                       char buffer[CD_SPELLING_BYTES]);
+
 /* Before a block's rows are added: hashes its categories, which is quickest by column. */
 cd_status cd_hash_levels(const cd_recipe *recipe, const cd_tabular *table, const cd_binding *binding,
                          const cd_cell_block *block, cd_entries *entries, cd_error *err);

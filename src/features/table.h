@@ -80,6 +80,10 @@ cd_status cd_tabular_add_names(cd_tabular *table, cd_encoding *encoding, cd_erro
  * are stored, or by a final period. */
 cd_status cd_tabular_warn_of_levels(const cd_tabular *table, cd_error *err);
 
+/* After reading by a model's encoding, before it gains names: warns of categories whose levels it mostly
+ * lacks. */
+cd_status cd_tabular_warn_of_unseen(const cd_tabular *table, cd_error *err);
+
 /* The rows that had separators and nothing else, and so were passed over. */
 uint64_t cd_tabular_empty_rows(const cd_tabular *table);
 

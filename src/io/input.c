@@ -62,10 +62,34 @@ static void pass_over(void *context, const char *directory)
         observer->pass_over(observer->context, directory);
 }
 
-static cd_status load_binary(const cd_input *input, cd_source *source, cd_stream *stream, cd_error *err)
+/* A dense matrix has only positions for keys, so one column more or fewer may have shifted all the others. */
+static cd_status check_columns(cd_input *input, const cd_dense_rows *dense, cd_error *err)
+{
+    const cd_input_options *options = &input->options;
+    size_t others = 0;
+    if (options->matrix_columns > 0 && dense->columns != options->matrix_columns)
+        return cd_fail(err, "%s: the shape has %zu columns, but the model was trained on %zu", dense->name,
+                       dense->columns, options->matrix_columns);
+    if (options->matrix_columns == 0 && options->last_key > 0 && dense->columns <= options->last_key)
+        return cd_fail(
+            err, "%s: the shape has %zu columns, whose keys count from 0, but the model has key %" PRIu64,
+            dense->name, dense->columns, options->last_key);
+    if (!atomic_compare_exchange_strong(&input->matrix_columns, &others, dense->columns) &&
+        others != dense->columns)
+        return cd_fail(err, "%s: the shape has %zu columns, but another file's has %zu", dense->name,
+                       dense->columns, others);
+    return CD_OK;
+}
+
+static cd_status load_binary(cd_input *input, cd_source *source, cd_stream *stream, cd_error *err)
 {
     if (cd_binary_load(stream, cd_path_name(source->path), &input->options, &source->binary, err) != CD_OK)
         return err->status;
+    const cd_dense_rows *dense = cd_binary_dense(source->binary);
+    if (dense && check_columns(input, dense, err) != CD_OK) {
+        cd_source_unload(source);
+        return err->status;
+    }
     return cd_name_list_copy(cd_binary_label_names(source->binary), &source->label_names, err);
 }
 
@@ -216,8 +240,8 @@ cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, s
     return cd_read_lines(extent, first, CD_MIN(first + input->options.piece_bytes, extent->size), text, err);
 }
 
-cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
-                          bool *stopped, cd_error *err)
+cd_status cd_source_start(cd_input *input, cd_source *source, int stop_fd, cd_stream **text, bool *stopped,
+                          cd_error *err)
 {
     if (input->options.arrays)
         return load_binary(input, source, NULL, err);
@@ -276,6 +300,11 @@ cd_status cd_input_dense(cd_input *input, const cd_dense_rows **dense, cd_error 
     const cd_binary *binary = only_binary(input, err);
     *dense = binary ? cd_binary_dense(binary) : NULL;
     return err->status;
+}
+
+size_t cd_input_matrix_columns(const cd_input *input)
+{
+    return input->matrix_columns;
 }
 
 const cd_name_list *cd_input_label_names(const cd_input *input)

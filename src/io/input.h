@@ -68,8 +68,10 @@ typedef struct {
     const cd_name_list *known_names; /* as in cd_label_format; it is first read along with the rows */
     bool has_padding_key;            /* for padded batches */
     uint64_t padding_key;
-    bool unpad;           /* hand padded batches on as ragged rows, their repeated keys merged */
-    size_t dense_outputs; /* if not 0, hand a dense matrix on as it is, in pieces to suit so many outputs */
+    bool unpad;            /* hand padded batches on as ragged rows, their repeated keys merged */
+    size_t dense_outputs;  /* if not 0, hand a dense matrix on as it is, in pieces to suit so many outputs */
+    size_t matrix_columns; /* if not 0, those that a dense matrix must have */
+    uint64_t last_key;     /* otherwise it must have a column for this key */
     int threads;
     int rank, ranks;    /* read this share of the input; `ranks` 0 or 1 reads it all */
     size_t piece_bytes; /* about how much input makes a piece; 0 means CD_PIECE_BYTES */
@@ -107,6 +109,9 @@ cd_status cd_input_columns(cd_input *input, const cd_host_columns **columns, cd_
 
 /* The same for a dense matrix, whose values are checked only as they are read. */
 cd_status cd_input_dense(cd_input *input, const cd_dense_rows **dense, cd_error *err);
+
+/* The columns of the dense matrices that this rank has read, which must agree; 0 if there were none. */
+size_t cd_input_matrix_columns(const cd_input *input);
 
 /* Once rows have come, on the first rank: the strings whose positions the labels are, unless those were
  * known. Empty if the labels are numbers. */

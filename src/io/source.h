@@ -38,6 +38,7 @@ struct cd_input {
     bool size_is_exact;   /* none is a pipe or compressed */
     cd_piece_maker maker; /* zeroed for the formats that reader.c knows */
     int stop_fd;          /* wakes workers who wait for a pipe */
+    atomic_size_t matrix_columns;
     _Atomic uint64_t rows_read, bytes_read;
     pthread_mutex_t lock; /* for `bad` */
     cd_bad_rows bad;
@@ -51,7 +52,7 @@ cd_status cd_source_read_range(const cd_input *input, const cd_extent *extent, s
 
 /* Opens a source that has no ranges. Sets `*text`, or else loads its `binary`. `*stopped` is as
  * for streams. */
-cd_status cd_source_start(const cd_input *input, cd_source *source, int stop_fd, cd_stream **text,
-                          bool *stopped, cd_error *err);
+cd_status cd_source_start(cd_input *input, cd_source *source, int stop_fd, cd_stream **text, bool *stopped,
+                          cd_error *err);
 
 void cd_source_unload(cd_source *source);

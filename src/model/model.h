@@ -32,8 +32,9 @@ typedef struct {
 
     double alpha, lambda;
     bool fits_bias, needs_offsets;
-    bool compact;  /* keys whose weights are all 0 were left out */
-    char *options; /* a JSON object of the other options that shaped the model, or NULL */
+    bool compact;          /* keys whose weights are all 0 were left out */
+    char *options;         /* a JSON object of the other options that shaped the model, or NULL */
+    size_t matrix_columns; /* of the dense matrix that it was trained on, or 0 */
 
     /* What an online update goes on from; docs/online.md has the symbols. */
     double total_weight; /* of all rows learned from */

@@ -199,6 +199,7 @@ cd_status cd_train_complete_model(cd_train_job *job, cd_error *err)
     model->lambda = job->cv.path.points[job->cv.chosen].lambda;
     model->default_lambda = has_default_lambda(job->options) && !cd_train_has_path(job->options);
     model->options = cd_train_options_json(job, err);
+    model->matrix_columns = cd_input_matrix_columns(job->data.training.input);
     cd_model_take_names(model, &job->data.names, err);
     if (job->options->compact)
         cd_model_drop_zeros(model);

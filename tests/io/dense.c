@@ -91,6 +91,35 @@ Test(dense, any_run_of_rows_is_read_from_either_order)
     }
 }
 
+Test(dense, a_matrix_of_another_width_is_refused)
+{
+    const double cells[] = {1, 2, 0, 4, 5, 0, 7, 8}; /* The third column of three is all 0, and so no key. */
+    for (size_t columns = 2; columns <= 4; columns++)
+        write_npy(text_of("%zu.npy", columns), header_of("<f8", false, text_of("2, %zu", columns)), cells,
+                  2 * columns * sizeof *cells);
+    write_file("labels", "0\n1\n");
+    static const char *const starts[] = {"update --create --loss logistic", "train",
+                                         "train --alpha 9 --compact"};
+    for (size_t i = 0; i < CD_LENGTH(starts); i++) {
+        gpucd_ok("%s 3.npy --labels labels", starts[i]);
+        cr_assert_eq(json_number(parse_json(gpucd_ok("info --json gpucd.model").out), "matrix_columns"), 3);
+        gpucd_ok("predict 3.npy");
+        assert_fails(gpucd("predict 4.npy"), 1,
+                     "4.npy: the shape has 4 columns, but the model was trained on 3");
+        assert_fails(gpucd("eval 2.npy --labels labels"), 1, "2.npy: the shape has 2 columns, but the model");
+    }
+    gpucd_ok("train 3.npy --labels labels");
+    assert_fails(gpucd("update 4.npy --labels labels"), 1, "4.npy: the shape has 4 columns, but the model");
+    assert_fails(gpucd("train 3.npy --labels labels --valid 4.npy --valid-labels labels"), 1,
+                 "4.npy: the shape has 4 columns, but the training data has 3");
+
+    /* Text counts its columns from 1, as a rule, and may never name the last ones. */
+    assert_status(gpucd_with_input("0 1:1\n1 2:1\n", "train"), 0);
+    assert_fails(gpucd("predict 2.npy"), 1, "2 columns, whose keys count from 0, but the model has key 2");
+    gpucd_ok("predict 4.npy");
+    assert_fails(gpucd("predict 3.npy 4.npy"), 1, "4.npy: the shape has 4 columns, but another file's has 3");
+}
+
 Test(dense, faults_are_refused_by_name)
 {
     const double cells[] = {1, 2, 3, 4, NAN, 6, 7, -INFINITY, 1, 1e39, 1, 1, 1, 1};

@@ -1,6 +1,8 @@
 /* What a column's cells become. */
 #include "tables/tables.h"
 
+#include "base/portable.h"
+
 #include <stdlib.h>
 
 static const char *kind_of(const char *cells, const char *options)
@@ -62,6 +64,26 @@ Test(backend_tables, codes_keep_their_zeros)
     for (size_t i = 0; i < 2; i++) {
         assert_status(train_on(tables[i], ""), 0);
         assert_values(predictions_for("c;007;7"), "1 5");
+    }
+}
+
+Test(table_kinds, a_category_that_is_spelled_anew_is_named)
+{
+    assert_status(
+        shell("seq 60 | awk 'BEGIN { print \"y,a,b,colour,id\" } { print $1 %% 7 \",\" $1 \",\" $1 %% 5 "
+              "\",\" ($1 %% 4 ? \"red\" : \"blue\") \",n\" $1 }' > t.csv && "
+              "sed 's/red/RED/' t.csv > most.csv && sed 's/blue/BLUE/; s/,n/,m/' t.csv > few.csv"),
+        0);
+    static const char *const fits[] = {"", "--reference colour=red"};
+    static const char *const commands[] = {"predict", "eval", "update"};
+    for (size_t i = 0; i < CD_LENGTH(fits); i++) {
+        for (size_t c = 0; c < CD_LENGTH(commands); c++) {
+            gpucd_ok("train t.csv --target y --loss squared %s", fits[i]);
+            cr_assert_str_empty(gpucd_ok("%s -q few.csv", commands[c]).err);
+            assert_contains(
+                gpucd_ok("%s -q most.csv", commands[c]).err,
+                "in 45 of the first 60 rows, 'colour' has a level that the model lacks, such as \"RED\"");
+        }
     }
 }
 

@@ -356,13 +356,14 @@ Test(outputs, liblinear_and_gpucd_read_each_others_classes_against_the_rest)
     }
 }
 
-/* The model lacks column 1, and has a key past the last. Text takes the other route, key by key. */
+/* The model lacks column 1. Text takes the other route, key by key. */
 Test(backend_outputs, dense_rows_are_scored_as_their_entries_are)
 {
     use_files();
-    assert_status(shell("sed -E 's/ 1:/ 9:/' classes.svm | gpucd train --loss softmax && seq 48 > weights && "
-                        "cut -c 1 classes.svm > labels"),
-                  0);
+    assert_status(
+        shell("sed -E 's/ 1:[^ ]*//' classes.svm | gpucd train --loss softmax && seq 48 > weights && "
+              "cut -c 1 classes.svm > labels"),
+        0);
     const outcome dense = gpucd_ok("predict x-by-column.npy"), text = gpucd_ok("predict classes.svm");
     assert_same_numbers(dense.out, text.out, 1e-8);
     assert_contains(dense.err, strstr(text.err, " unknown keys") - 2);
@@ -371,6 +372,6 @@ Test(backend_outputs, dense_rows_are_scored_as_their_entries_are)
                     "mean_loss"),
         json_number(parse_json(gpucd_ok("eval classes.svm --weights weights --json").out), "mean_loss"),
         1e-12);
-    assert_status(gpucd_with_input("0 7:1\n1 8:1\n", "train --no-bias"), 0);
+    assert_status(gpucd_with_input("0 7:1\n1 8:1\n", "train --no-bias --alpha 9 --compact"), 0);
     cr_assert_str_eq(shell("gpucd predict x.npy | uniq").out, "0.5\n");
 }

@@ -209,6 +209,8 @@ static cd_status learn(updating *work, cd_error *err)
     if (work->model.encoding &&
         cd_tabular_add_names(cd_tabular_of(input), work->model.encoding, err) != CD_OK)
         return err->status;
+    if (work->is_new)
+        work->model.matrix_columns = cd_input_matrix_columns(input);
     if (work->is_new && work->model.encoding)
         cd_say_columns(work->call, work->model.encoding, err);
     if (work->learner && cd_learner_finish(work->learner, err) != CD_OK)

@@ -38,7 +38,7 @@ cd_status cd_row_stream_open(cd_row_stream *stream, const cd_call *call, size_t 
     options.held_out = stream->held_out;
     options.takes_names = stream->takes_names;
     if (stream->model)
-        cd_read_labels_for(stream->model, &options);
+        cd_read_for_model(stream->model, &options);
     const bool has_table = cd_has_table(call->options, stream->model);
     const cd_encoding *encoding = has_table && stream->model ? stream->model->encoding : NULL;
     if (encoding) /* A cell takes fewer bytes than an entry of text, and crosses take none. */
@@ -95,6 +95,9 @@ cd_status cd_row_stream_read(cd_row_stream *stream, const cd_row_sink *sink, cd_
     if (table && answers_lines(stream) && cd_tabular_empty_rows(table) > 0)
         cd_inform(stream->call->events, "rows with nothing but separators were not answered: %ju",
                   (uintmax_t)cd_tabular_empty_rows(table));
+    /* A compact model cannot tell the levels that it left out from those that it never had. */
+    if (table && stream->model && !stream->model->compact && cd_tabular_warn_of_unseen(table, err) != CD_OK)
+        return err->status;
     const uint64_t bad = cd_count_bad_rows(stream->call, stream->input);
     return bad > 0 && bad == stream->rows && !answers_lines(stream) ? cd_fail(err, "every row is bad")
                                                                     : CD_OK;

@@ -12,7 +12,7 @@
 #include <cJSON.h>
 #include <stdlib.h>
 
-enum { OWN_TENSORS = 14, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 2 };
+enum { OWN_TENSORS = 14, OWN_NOTES = 15, STATE_NOTES = 5, OPTIONAL_NOTES = 3 };
 
 /* Whether a reader of version 1 would misread the model. */
 static bool needs_version_2(const cd_model *model)
@@ -222,6 +222,9 @@ cd_status cd_model_stage(const char *path, const cd_model *model, const cd_tenso
             notes[list.note_count++] = (cd_note){"scheme", cd_scheme_names[model->scheme]};
         if (model->compact)
             notes[list.note_count++] = (cd_note){"compact", "true"};
+        const cd_number_text columns = cd_double_text((double)model->matrix_columns);
+        if (model->matrix_columns > 0)
+            notes[list.note_count++] = (cd_note){"matrix_columns", columns.text};
         char *encoding = model->encoding
                              ? cd_encoding_to_tensors(model->encoding, tensors, &list.tensor_count, err)
                              : NULL;
@@ -278,6 +281,16 @@ static double read_number(const cd_safetensors *file, const char *name, cd_error
     const double number = cJSON_GetNumberValue(value);
     cJSON_Delete(value);
     return number;
+}
+
+static size_t read_matrix_columns(const cd_safetensors *file, cd_error *err)
+{
+    const char *name = "matrix_columns";
+    const double columns = cd_safetensors_note(file, name) ? read_number(file, name, err) : 0;
+    if (columns >= 0 && columns <= CD_MAX_KEYS)
+        return (size_t)columns;
+    fail_note(file, name, err);
+    return 0;
 }
 
 static bool read_flag(const cd_safetensors *file, const char *name, cd_error *err)
@@ -337,6 +350,7 @@ static cd_status read_notes(cd_safetensors *file, cd_model *model, cd_error *err
     read_outputs(file, model, err);
     model->encoding = cd_encoding_from_tensors(file, err);
     model->compact = cd_safetensors_note(file, "compact") && read_flag(file, "compact", err);
+    model->matrix_columns = read_matrix_columns(file, err);
     cJSON_Delete(parse_note(file, "options", cJSON_IsObject, err));
     if (options)
         model->options = cd_copy_of(options, strlen(options) + 1, 1, err);
