@@ -26,7 +26,19 @@ static gpucd_data *table;
         assert_contains(gpucd_error(context), words);                                                        \
     } while (0)
 
-/* A third of the cells are 0. The same rows go to rows.svm, and their weights to a file. */
+#define MATRIX "rows.npy --labels labels"
+
+static void write_matrix(void)
+{
+    const char *header =
+        text_of("{'descr': '<f8', 'fortran_order': False, 'shape': (%d, %d)}\n", ROWS, COLUMNS);
+    FILE *matrix = fopen("rows.npy", "w");
+    (void)fprintf(matrix, "\x93NUMPY\1%c%c%c%s", 0, (int)strlen(header), 0, header);
+    cr_assert(fwrite(x, sizeof x, 1, matrix) == 1 && fclose(matrix) == 0);
+    assert_status(shell("cut -c 1 rows.svm > labels"), 0);
+}
+
+/* A third of the cells are 0. The same rows go to rows.svm and MATRIX, and their weights to a file. */
 static void set_up(void)
 {
     enter_scratch();
@@ -45,6 +57,7 @@ static void set_up(void)
         (void)fputc('\n', rows);
     }
     cr_assert(fclose(rows) == 0 && fclose(weight_file) == 0);
+    write_matrix();
     context = gpucd_context_new(NULL, NULL);
     assert_ok(gpucd_data_from_dense(context, GPUCD_BY_ROW, ROWS, COLUMNS, GPUCD_F64, x, &table));
     assert_ok(gpucd_data_set(context, table, "labels", labels, ROWS));
@@ -182,11 +195,13 @@ Test(backend_library, every_form_of_the_rows_gives_the_commands_model)
     assert_ok(gpucd_data_from_dense(context, GPUCD_BY_ROW, ROWS, COLUMNS, GPUCD_F64, x, &forms[3]));
     assert_ok(gpucd_data_from_paths(context, (const char *[]){"rows.svm"}, 1, &forms[4]));
     gpucd_ok("train rows.svm --weights weights --alpha 0.01");
+    gpucd_ok("train " MATRIX " --weights weights --alpha 0.01 -m dense.model");
+    cr_assert_str_eq(gpucd_ok("dump").out, gpucd_ok("dump -m dense.model").out);
     for (int i = 0; i < 5; i++) {
         if (i < 4)
             assert_ok(gpucd_data_set(context, forms[i], "labels", labels, ROWS));
         assert_ok(gpucd_data_set(context, forms[i], "weights", weights, ROWS));
-        assert_saves_as(trained("alpha=0.01", forms[i]), "gpucd.model");
+        assert_saves_as(trained("alpha=0.01", forms[i]), i == 2 || i == 3 ? "dense.model" : "gpucd.model");
         gpucd_data_free(forms[i]);
     }
 }
@@ -194,12 +209,11 @@ Test(backend_library, every_form_of_the_rows_gives_the_commands_model)
 Test(backend_library, validation_a_start_and_updates_give_the_commands_models)
 {
     gpucd_model *first, *second, *updated;
-    gpucd_ok("train rows.svm --valid rows.svm --path 4 -m first");
-    gpucd_ok("train rows.svm --init first --standardize --class-weight balanced -m second");
-    assert_status(
-        shell(
-            "cp second updated && gpucd update rows.svm -m updated && gpucd update rows.svm --create -m new"),
-        0);
+    gpucd_ok("train " MATRIX " --valid rows.svm --path 4 -m first");
+    gpucd_ok("train " MATRIX " --init first --standardize --class-weight balanced -m second");
+    assert_status(shell("cp second updated && gpucd update rows.svm -m updated && gpucd update " MATRIX
+                        " --create -m new"),
+                  0);
     assert_ok(gpucd_train(context, options_of("path=4"), table, table, NULL, &first));
     assert_ok(gpucd_train(context, options_of("standardize=true class-weight=balanced"), table, NULL, first,
                           &second));
@@ -353,7 +367,7 @@ Test(library, mistakes_in_options_are_named_without_flags)
     assert_ok(gpucd_options_set(context, options, "valid", NULL));
     assert_ok(gpucd_options_set(context, options, "no-bias", "false"));
     assert_ok(gpucd_train(context, options, table, NULL, NULL, &model));
-    gpucd_ok("train rows.svm");
+    gpucd_ok("train " MATRIX);
     assert_saves_as(model, "gpucd.model");
 }
 
@@ -489,8 +503,8 @@ static void *train_often(void *argument)
 Test(backend_library, threads_train_at_once_and_get_the_same_bytes)
 {
     enum { THREADS = 10 };
-    gpucd_ok("train rows.svm --alpha 0.01 -m lasso");
-    gpucd_ok("train rows.svm --loss squared -m ridge");
+    gpucd_ok("train " MATRIX " --alpha 0.01 -m lasso");
+    gpucd_ok("train " MATRIX " --loss squared -m ridge");
     trainer trainers[THREADS] = {0};
     for (int i = 0; i < THREADS; i++)
         trainers[i].options = options_of(

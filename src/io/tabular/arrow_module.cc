@@ -17,6 +17,7 @@
 #include <cstdio>
 #include <fcntl.h>
 #include <functional>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 namespace
@@ -28,6 +29,24 @@ using Reader = std::shared_ptr<arrow::RecordBatchReader>;
 // Enough that each column is worth a task, and few enough to stay in the caches until they are encoded.
 constexpr int64_t cells_in_batch = 4 << 20, most_rows_in_batch = 1 << 17, least_rows_in_batch = 256;
 
+// Under `ulimit -v` or `-d` any allocation may fail. That would end the process in one of Arrow's own
+// threads, or in the default pool while a batch is exported. So that pool serves nothing else, and is tried
+// first.
+bool has_memory_limit()
+{
+    rlimit limit{};
+    return (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
+           (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY);
+}
+
+// Arrow makes small allocations where nothing may throw, so it is called only with memory to spare.
+bool has_spare_memory()
+{
+    constexpr size_t bytes = 96 << 20; // Workers that are starting take some.
+    void *spare = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return spare != MAP_FAILED && munmap(spare, bytes) == 0;
+}
+
 // Returns 0, ENOMEM or EIO, and puts the cause in `failure`. No exception may travel through C.
 template <typename Work> int guarded(cd_arrow_failure &failure, Work work)
 {
@@ -37,6 +56,8 @@ template <typename Work> int guarded(cd_arrow_failure &failure, Work work)
         (void)std::snprintf(failure.cause, sizeof failure.cause, "%s", cause);
         return lacks_memory || std::strstr(cause, "bad_alloc") ? ENOMEM : EIO;
     };
+    if (has_memory_limit() && !has_spare_memory())
+        return fail("too little is left under the process's limit", true);
     errno = 0;
     try {
         const arrow::Status status = work();
@@ -46,16 +67,6 @@ template <typename Work> int guarded(cd_arrow_failure &failure, Work work)
     } catch (const std::exception &thrown) {
         return fail(thrown.what(), false);
     }
-}
-
-// Under `ulimit -v` or `-d` any allocation may fail. That would end the process in one of Arrow's own
-// threads, or in the default pool while a batch is exported. So that pool serves nothing else, and is tried
-// first.
-bool has_memory_limit()
-{
-    rlimit limit{};
-    return (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) ||
-           (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY);
 }
 
 arrow::MemoryPool *memory_pool()
