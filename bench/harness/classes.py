@@ -1,6 +1,5 @@
 """The parts on many classes: PyTorch and scikit-learn as peers, and the growth with the classes."""
 
-import contextlib
 import statistics
 import time
 import warnings
@@ -8,11 +7,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from . import class_judge, peers, worker
+from . import class_judge, peers, torch_lbfgs, worker
 from .class_judge import Model
 from .gpucd import Gpucd
 from .problems import TOLERANCE, Data, Problem
@@ -26,57 +24,21 @@ GROWTH_ROWS = 50_000
 GROWTH_CLASSES = (10, 100, 1000)
 
 
-class _ArrivedError(Exception):
-    """Ends an optimiser's step from within."""
-
-
-def _torch_fit(rows: Any, classes: Any, lambda_: float, target: float, limit: float) -> tuple[Any, Any, int]:
-    """Stock L-BFGS in floats, stopped once an evaluation reaches `target`, or after `limit` seconds."""
-    import torch
-
-    start, evaluations = time.perf_counter(), 0
-    weights = torch.zeros(rows.shape[1], int(classes.max()) + 1, device=rows.device, requires_grad=True)
-    bias = torch.zeros(weights.shape[1], device=rows.device, requires_grad=True)
-    optimiser: Any = torch.optim.LBFGS(
-        [weights, bias],
-        max_iter=MAX_ITERATIONS,
-        tolerance_grad=0,
-        tolerance_change=0,
-        line_search_fn="strong_wolfe",
-    )
-
-    def evaluate() -> Any:
-        nonlocal evaluations
-        evaluations += 1
-        optimiser.zero_grad()
-        loss: Any = torch.nn.functional.cross_entropy(torch.addmm(bias, rows, weights), classes)
-        loss = loss + lambda_ / 2 * weights.square().sum()
-        if loss.item() <= target or time.perf_counter() - start > limit:
-            raise _ArrivedError
-        loss.backward()
-        return loss
-
-    with contextlib.suppress(_ArrivedError):
-        optimiser.step(evaluate)
-    return weights.detach().cpu().numpy(), bias.detach().cpu().numpy(), evaluations
-
-
 def _torch(file: Path, device: str, problem: Problem, best: float, limit: float) -> Row:
-    import torch
-
     warnings.simplefilter("ignore")
     # Starting CUDA and its libraries is not held against it.
-    _torch_fit(torch.eye(64, device=device), torch.arange(64, device=device) % 8, 0.1, 0, 0.2)
+    small = torch_lbfgs.upload(np.eye(64, dtype=np.float32), np.arange(64) % 8, None, device)
+    torch_lbfgs.fit(small, replace(problem, lambda_=0.1), 0, torch_lbfgs.WARM_UP_SECONDS)
     start = time.perf_counter()
     rows, labels = class_judge.read_rows(file)
     classes, positions = np.unique(labels, return_inverse=True)
-    on_device = torch.from_numpy(rows).to(device), torch.from_numpy(positions).to(device)
+    tensors = torch_lbfgs.upload(rows, positions, None, device)
     loaded = time.perf_counter()
-    weights, bias, evaluations = _torch_fit(*on_device, problem.lambda_, best * (1 + 0.98 * TOLERANCE), limit)
+    weights, bias, evaluations = torch_lbfgs.fit(tensors, problem, best * (1 + 0.98 * TOLERANCE), limit)
     solved = time.perf_counter()
     error = class_judge.objective(problem, rows, labels, Model(classes, weights, bias)) / best - 1
     return {
-        "version": f"PyTorch {torch.__version__}",
+        "version": worker.version("torch"),
         "loading": loaded - start,
         "solver": solved - loaded,
         "error": error,
@@ -101,7 +63,7 @@ def _contest(gpucd: Gpucd, name: str, ours: Row, peer: Callable[[], Row]) -> Non
         row |= {"gpucd": ours["seconds"], "times_gpucd": ratio(row["seconds"], ours["seconds"])}
 
 
-def torch_lbfgs(gpucd: Gpucd, problem: Problem) -> None:
+def pytorch(gpucd: Gpucd, problem: Problem) -> None:
     """PyTorch has no reader for text, so it gets such data as a dense .npy file."""
     sitting = gpucd.sitting
 

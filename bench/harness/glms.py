@@ -80,7 +80,6 @@ def compare(gpucd: Gpucd, problem: Problem) -> None:
                 if "run" not in ours or not offsets or problem.loss != "poisson":
                     raise MeasurementError("not run, since it needs gpucd's path for counts with offsets")
                 folder, run = make_folder(), ours["run"]
-                np.loadtxt(offsets).tofile(folder / "offsets")
                 np.array([point["alpha"] for point in run["path"]]).tofile(folder / "alphas")
                 np.array([run["alpha"]]).tofile(folder / "chosen")
                 try:

@@ -39,7 +39,7 @@ PARTS = {
     "kernels": Part(kernels.bandwidth, ("text-l2", "clicks-l2")),
     "cpu": Part(training.cpu, ("text-l2", "text-l1", "wide-l1", "clicks-l2", "clicks-l1")),
     "peers": Part(None, tuple(name for name in ALL if name not in PROBES), tuple(peers.PEERS)),
-    "torch": Part(classes.torch_lbfgs, ("fashion-l2", *PROBES)),
+    "torch": Part(classes.pytorch, ("fashion-l2", *PROBES)),
     "classes": Part(classes.scikit, ("wordnet-l2", "probe100")),
     "glms": Part(glms.compare, ("fremtpl2-l1",)),
     "outputs": Part(classes.growth, ("probe100",)),

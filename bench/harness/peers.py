@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from . import solvers, worker
+import numpy as np
+
+from . import scikit, solvers, torch_lbfgs, worker
 from .gpucd import Gpucd
 from .problems import TOLERANCE, Data, Problem
 from .processes import MeasurementError, OverLimitError, Worker
@@ -30,6 +32,7 @@ class Peer:
     settings: tuple[float, ...]  # from loose to tight
     stride: int = 2  # settings to advance while the error is far from the tolerance
     kind: str = "cpu"  # or "gpu"; or "baseline", of which only the solver's time counts
+    on_host: tuple[str, type[solvers.Solver]] | None = None  # the module and solver under --device cpu
 
 
 def _counts(per_doubling: int) -> tuple[float, ...]:
@@ -40,23 +43,33 @@ def _l2_logistic(problem: Problem) -> bool:
     return problem.loss == "logistic" and not problem.alpha
 
 
-def _plain(problem: Problem) -> bool:
-    return problem.loss in ("logistic", "squared")
-
-
 def _l1(problem: Problem) -> bool:
-    return _plain(problem) and not problem.lambda_
+    return problem.loss in ("logistic", "squared") and not problem.lambda_
+
+
+def _l2(problem: Problem) -> bool:
+    return not problem.alpha
 
 
 TOLERANCES = (1e-1, 3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 3e-6, 1e-6, 3e-7, 1e-7)
+GRADIENTS = (3.0, 1.0, 0.3, *TOLERANCES)  # an unscaled column's stays large until Newton's last step
 STOPPING_ERRORS = (TOLERANCE, 0.98 * TOLERANCE, 0.9 * TOLERANCE, 0.5 * TOLERANCE)
 PEERS = {
-    "lbfgs": Peer("cupy", solvers.CupyLbfgs, _l2_logistic, STOPPING_ERRORS, 1, "baseline"),
-    "liblinear": Peer("liblinear", solvers.Liblinear, lambda problem: problem.loss == "logistic", TOLERANCES),
-    "xgboost": Peer("xgboost", solvers.Xgboost, _plain, _counts(3), 3),
-    "scikit-learn": Peer(
-        "sklearn", solvers.ScikitLasso, lambda problem: problem.loss == "squared" and _l1(problem), TOLERANCES
+    "lbfgs": Peer(
+        "cupy", solvers.CupyLbfgs, _l2_logistic, STOPPING_ERRORS, 1, "baseline", ("scipy", solvers.HostLbfgs)
     ),
+    "torch": Peer(
+        "torch", torch_lbfgs.GpuTorch, _l2, STOPPING_ERRORS, 1, "gpu", ("torch", torch_lbfgs.HostTorch)
+    ),
+    "liblinear": Peer("liblinear", solvers.Liblinear, lambda problem: problem.loss == "logistic", TOLERANCES),
+    "xgboost": Peer("xgboost", solvers.Xgboost, lambda problem: problem.loss != "softmax", _counts(3), 3),
+    "scikit-learn": Peer(
+        "sklearn", scikit.Scikit, lambda problem: _l2(problem) or problem.loss == "squared", TOLERANCES
+    ),
+    "scikit-newton": Peer(
+        "sklearn", scikit.ScikitNewton, lambda problem: _l2(problem) and problem.loss != "squared", GRADIENTS
+    ),
+    "glum": Peer("glum", scikit.Glum, lambda problem: problem.loss == "poisson", GRADIENTS),
     "snapml-dual": Peer("snapml", solvers.SnapDual, _l2_logistic, _counts(2)),
     "snapml-primal": Peer("snapml", solvers.SnapPrimal, _l1, _counts(2)),
     "snapml-gpu-dual": Peer("snapml", solvers.SnapGpuDual, _l2_logistic, _counts(2), kind="gpu"),
@@ -74,6 +87,8 @@ def arrays(sitting: Sitting, data: Data) -> Iterator[Callable[[], Path]]:
         if not made:
             folder.mkdir(exist_ok=True)
             sitting.run([sitting.helper("to_arrays.c"), sitting.file(data), folder])
+            if offsets := sitting.row_files(data).get("--offsets"):
+                np.loadtxt(offsets).tofile(folder / "offsets")
             made.append(folder)
         return folder
 
@@ -107,8 +122,8 @@ class Contender:
     def __init__(self, gpucd: Gpucd, name: str, folder: Callable[[], Path]) -> None:
         self.gpucd, self.sitting, self.name, self.folder = gpucd, gpucd.sitting, name, folder
         self.peer = PEERS[name]
-        if self.peer.kind == "baseline" and self.sitting.settings.device == "cpu":
-            self.peer = replace(self.peer, module="scipy", solver=solvers.HostLbfgs)
+        if self.peer.on_host and self.sitting.settings.device == "cpu":
+            self.peer = replace(self.peer, module=self.peer.on_host[0], solver=self.peer.on_host[1])
         self.process: Worker | None = None
         self.loading: Row = {}
 
@@ -136,6 +151,14 @@ class Contender:
         self.loading = self.loading or {"version": version, "convert": seconds}
         return self.process
 
+    def _judge(self, process: Worker, problem: Problem) -> float:
+        limit = self.sitting.limit(START_LIMIT)
+        if problem.loss == "softmax":
+            return process.call(partial(worker.judge_classes, problem), limit)
+        weights = self.sitting.scratch("weights.tsv")
+        process.call(partial(worker.dump, weights), limit)
+        return self.sitting.judge(problem, weights)
+
     def _try(self, problem: Problem, setting: float, limit: float) -> Row:
         """One fit, judged. One that was stopped has no error."""
         process = self._ready(problem)
@@ -146,12 +169,10 @@ class Contender:
         except OverLimitError as stop:
             self.stop()
             return {"setting": setting, "seconds": stop.seconds, "error": None}
-        weights = self.sitting.scratch("weights.tsv")
-        process.call(partial(worker.dump, weights), self.sitting.limit(START_LIMIT))
         return {
             "setting": setting,
             "seconds": seconds,
-            "error": self.gpucd.error(problem, self.sitting.judge(problem, weights)),
+            "error": self.gpucd.error(problem, self._judge(process, problem)),
             "trace": [(at, self.gpucd.error(problem, objective)) for at, objective in trace],
         }
 
@@ -180,8 +201,14 @@ class Contender:
         found = self._search(problem, limit, tries)
         if found is None:
             errors = [attempt["error"] for attempt in tries if attempt["error"] is not None]
-            row |= {"solver": max(attempt["seconds"] for attempt in tries), "solver_over": True}
             row["error"] = min(errors, default=None)
+            if (
+                tries[-1]["error"] is not None
+                and tries[-1]["setting"] in self.peer.settings[-self.peer.stride :]
+            ):
+                row["passed"] = False  # It ended by itself, so more time would not help.
+            else:
+                row |= {"solver": max(attempt["seconds"] for attempt in tries), "solver_over": True}
             return
         runs = [found]
         while len(runs) < self.sitting.settings.repeats and sum(run["seconds"] for run in runs) < limit / 2:
@@ -213,11 +240,11 @@ def _contest(contender: Contender, problem: Problem, read: Row, row: Row) -> Non
     if contender.peer.kind == "baseline":
         contender.measure(problem, sitting.settings.fit_limit, row)
         row["within"] = ours.get("within")
-        row["times_gpucd"] = ratio(row["solver"], row["within"])
+        row["times_gpucd"] = ratio(row.get("solver"), row["within"])
         return
     left = _deciding_seconds(gpucd, problem) - read.get("seconds", math.inf)
     contender.measure(problem, max(sitting.settings.fit_limit, left), row)
-    if "seconds" in read:
+    if "seconds" in read and "solver" in row:
         row["loading"] = read["seconds"] + row["convert"]
         row["loading_over"] = read.get("over")
         row["seconds"] = row["loading"] + row["solver"]

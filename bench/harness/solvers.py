@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -14,14 +14,19 @@ from .problems import Problem
 MAX_ITERATIONS = 100_000
 
 
+def densest(rows: Any) -> Any:
+    """As an array, if a quarter of the cells have entries."""
+    return rows.toarray() if 4 * rows.nnz >= rows.shape[0] * rows.shape[1] else rows
+
+
 class Solver(ABC):
     """Making one converts a CSR matrix to the peer's own form, which counts as loading."""
 
     # Added to the time that the last call took, for work that a user would or would not have waited for.
     correction = 0.0
 
-    def __init__(self, rows: Any, labels: Array) -> None:
-        self.rows, self.labels = rows, labels
+    def __init__(self, rows: Any, labels: Array, offsets: Array | None) -> None:
+        self.rows, self.labels, self.offsets = rows, labels, offsets
         self.trace: list[tuple[float, float]] = []  # seconds and objectives, if the last fit knows them
         self.convert()
 
@@ -32,8 +37,8 @@ class Solver(ABC):
     def fit(self, problem: Problem, setting: float) -> None: ...
 
     @abstractmethod
-    def model(self) -> tuple[Array, float]:
-        """The last fit's weights, by key, and its bias."""
+    def model(self) -> tuple[Array, Array]:
+        """The last fit's weights, by key and then by any class, and its bias."""
 
 
 class Liblinear(Solver):
@@ -51,7 +56,7 @@ class Liblinear(Solver):
         options = f"-s {6 if problem.alpha else 0} -c {cost} -e {setting} -B 1 -R -m {cores()} -q"
         self.fitted = liblinearutil.train(self.loaded, options)
 
-    def model(self) -> tuple[Array, float]:
+    def model(self) -> tuple[Array, Array]:
         sign = 1 if self.fitted.get_labels()[0] > 0 else -1
         weights = sign * np.ctypeslib.as_array(self.fitted.w, (self.rows.shape[1] + 1,))
         return weights[:-1], weights[-1]
@@ -60,11 +65,18 @@ class Liblinear(Solver):
 class Xgboost(Solver):
     """gblinear with its parallel updater. The setting is the rounds; more rounds go on from the last fit."""
 
+    # With the base score that stands for a margin of 0.
+    objectives: ClassVar = {
+        "logistic": ("binary:logistic", 0.5),
+        "squared": ("reg:squarederror", 0),
+        "poisson": ("count:poisson", 1),
+    }
+
     def convert(self) -> None:
         import xgboost
 
         start = time.perf_counter()
-        self.matrix = xgboost.DMatrix(self.rows, self.labels, nthread=cores())
+        self.matrix = xgboost.DMatrix(self.rows, self.labels, base_margin=self.offsets, nthread=cores())
         built = time.perf_counter()
         # Its reader leaves a DMatrix, so only the transposing counts: the first round less the second.
         booster = self._booster({})
@@ -85,9 +97,7 @@ class Xgboost(Solver):
     def fit(self, problem: Problem, setting: float) -> None:
         start = time.perf_counter()
         if problem != self.problem or setting <= self.rounds:
-            objective, zero = (
-                ("binary:logistic", 0.5) if problem.loss == "logistic" else ("reg:squarederror", 0)
-            )
+            objective, zero = self.objectives[problem.loss]
             self.booster = self._booster(
                 {
                     "objective": objective,
@@ -102,27 +112,11 @@ class Xgboost(Solver):
         self.rounds, self.correction = int(setting), self.seconds
         self.seconds += time.perf_counter() - start
 
-    def model(self) -> tuple[Array, float]:
+    def model(self) -> tuple[Array, Array]:
         # Its JSON takes seconds for a million weights. In UBJSON they are one big-endian array.
         array = self.booster.save_raw("ubj").partition(b"weights[$d#L")[2]
         weights = np.frombuffer(array, ">f4", int.from_bytes(array[:8], "big"), offset=8)
         return weights[:-1], weights[-1]
-
-
-class ScikitLasso(Solver):
-    """The setting is tol."""
-
-    def convert(self) -> None:
-        self.columns = self.rows.tocsc().astype(np.float64)
-
-    def fit(self, problem: Problem, setting: float) -> None:
-        from sklearn.linear_model import Lasso
-
-        self.fitted = Lasso(problem.alpha, tol=setting, max_iter=MAX_ITERATIONS, copy_X=False)
-        self.fitted.fit(self.columns, self.labels)
-
-    def model(self) -> tuple[Array, float]:
-        return self.fitted.coef_, self.fitted.intercept_
 
 
 class SnapDual(Solver):
@@ -149,7 +143,7 @@ class SnapDual(Solver):
         )
         self.fitted.fit(self.matrix, self.labels)
 
-    def model(self) -> tuple[Array, float]:
+    def model(self) -> tuple[Array, Array]:
         return self.fitted.coef_.ravel(), self.fitted.intercept_[0]
 
 
@@ -162,7 +156,7 @@ class SnapPrimal(SnapDual):
         column = sparse.csc_matrix(np.full((len(self.labels), 1), self.constant, np.float32))
         self.matrix = sparse.hstack([self.rows.tocsc(), column], format="csc")
 
-    def model(self) -> tuple[Array, float]:
+    def model(self) -> tuple[Array, Array]:
         weights = self.fitted.coef_.ravel()
         return weights[:-1], weights[-1] * self.constant
 
@@ -190,7 +184,7 @@ class HostLbfgs(Solver):
             if problem.best is None or objective <= problem.best * (1 + setting):
                 break
 
-    def model(self) -> tuple[Array, float]:
+    def model(self) -> tuple[Array, Array]:
         point = self.method.to_host(self.point)
         return point[:-1], point[-1]
 

@@ -62,7 +62,7 @@ PEER = {
     "Whole (s)": number("seconds", over="over"),
     "x gpucd": number("times_gpucd", over="over"),
 }
-SEARCH = {"Error": shown("error", ".1e"), "Runs": shown("runs")}
+SEARCH = {"Error": judged, "Runs": shown("runs")}
 PHASES = ("device_start", "load", "columns", "solve", "write", "total")
 
 

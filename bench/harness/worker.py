@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from . import class_judge
 from .lbfgs import Array
 from .machine import cores
 from .problems import Problem
@@ -39,8 +40,11 @@ def read_text(file: Path) -> float:
 
 
 def read_arrays(folder: Path, limit: int | None = None) -> tuple[Any, Array]:
-    """The CSR matrix and labels that to_arrays wrote, or their first `limit` rows."""
-    labels = np.fromfile(folder / "labels", np.float64)[:limit]
+    """The CSR matrix and labels that to_arrays wrote, or `limit` rows of them to warm up on.
+
+    Those take labels from all over the file, which may be sorted by class."""
+    labels = np.fromfile(folder / "labels", np.float64)
+    labels = labels[:: max(1, len(labels) // limit)][:limit].copy() if limit else labels
     indptr = np.fromfile(folder / "indptr", np.int32, len(labels) + 1)
     indices = np.fromfile(folder / "indices", np.int32, indptr[-1])
     rows = sparse.csr_matrix((np.fromfile(folder / "data", np.float32, indptr[-1]), indices, indptr))
@@ -58,16 +62,18 @@ def warm_up(kind: type[Solver], folder: Path, problem: Problem, setting: float) 
     """Solves a few rows, so that imports, compilers and the start of CUDA are not held against the peer."""
     _quieten()
     rows, labels = read_arrays(folder, WARM_UP_ROWS)
+    rows = rows[:, np.unique(rows.indices)]  # Newton's method pays for empty columns too.
     # A strong penalty ends it soon, and an objective out of reach takes L-BFGS through all its code.
     easy = replace(problem, alpha=problem.alpha and 1e-3, lambda_=problem.lambda_ and 1e-2, best=0.0)
-    kind(rows, labels).fit(easy, setting)
+    kind(rows, labels, None).fit(easy, setting)
 
 
 def load(kind: type[Solver], folder: Path) -> float:
     """The seconds of the peer's conversion."""
     rows, labels = read_arrays(folder)
+    offsets = np.fromfile(folder / "offsets") if (folder / "offsets").exists() else None
     start = time.perf_counter()
-    _held["solver"] = kind(rows, labels)
+    _held["solver"] = kind(rows, labels, offsets)
     return max(0.0, time.perf_counter() - start + _held["solver"].correction)
 
 
@@ -89,4 +95,11 @@ def write_weights(path: Path, weights: Array, bias: float) -> None:
 
 
 def dump(path: Path) -> None:
-    write_weights(path, *_held["solver"].model())
+    write_weights(path, *map(np.squeeze, _held["solver"].model()))
+
+
+def judge_classes(problem: Problem) -> float:
+    """The last fit's objective. Its weights would take longer to print than to judge."""
+    solver = _held["solver"]
+    model = class_judge.Model(np.unique(solver.labels), *solver.model())
+    return class_judge.objective(problem, solver.rows, solver.labels, model)
