@@ -34,13 +34,18 @@ class Peer:
     kind: str = "cpu"  # or "gpu"; or "baseline", of which only the solver's time counts
     on_host: tuple[str, type[solvers.Solver]] | None = None  # the module and solver under --device cpu
 
+    def gave_up(self, attempt: Row) -> bool:
+        """It ended by itself at its tightest tolerances. Settings that rise are rounds: more would help."""
+        is_tightest = attempt["setting"] in self.settings[-self.stride :]
+        return attempt["error"] is not None and is_tightest and self.settings[-1] < self.settings[0]
+
 
 def _counts(per_doubling: int) -> tuple[float, ...]:
     return tuple(sorted({round(2 * 2 ** (step / per_doubling)) for step in range(12 * per_doubling)}))
 
 
 def _l2_logistic(problem: Problem) -> bool:
-    return problem.loss == "logistic" and not problem.alpha
+    return problem.loss == "logistic" and _l2(problem)
 
 
 def _l1(problem: Problem) -> bool:
@@ -202,11 +207,8 @@ class Contender:
         if found is None:
             errors = [attempt["error"] for attempt in tries if attempt["error"] is not None]
             row["error"] = min(errors, default=None)
-            if (
-                tries[-1]["error"] is not None
-                and tries[-1]["setting"] in self.peer.settings[-self.peer.stride :]
-            ):
-                row["passed"] = False  # It ended by itself, so more time would not help.
+            if self.peer.gave_up(tries[-1]):
+                row["passed"] = False
             else:
                 row |= {"solver": max(attempt["seconds"] for attempt in tries), "solver_over": True}
             return

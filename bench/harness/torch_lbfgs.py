@@ -98,7 +98,7 @@ class HostTorch(Solver):
 
     def fit(self, problem: Problem, setting: float) -> None:
         assert problem.best is not None
-        limit = math.inf if problem.best else WARM_UP_SECONDS
+        limit = math.inf if problem.best else WARM_UP_SECONDS  # A warm-up has a best of 0.
         self.weights, self.bias, _ = fit(self.tensors, problem, problem.best * (1 + setting), limit)
 
     def model(self) -> tuple[Array, Array]:
